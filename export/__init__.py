@@ -1,0 +1,1 @@
+"""Checkpoints to model bundles, and bundles to TensorRT engines."""

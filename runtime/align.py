@@ -1,0 +1,87 @@
+"""Find the seal's circle in each crop: the first half of SS-Net's spatial transformer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from runtime.backends import Backend
+from runtime.canvas import Canvas, make_canvas
+from runtime.geometry import scale_of, similarity
+from runtime.register import Pyramid
+
+LOOSE = 0.72  # A seal with a smaller radius on its canvas is sampled again, from closer up.
+CLOSE_UP = 1.2  # radii
+PLATE_REACH = 1.06  # radii
+
+
+def pose_of(circle: np.ndarray) -> np.ndarray:
+    """From a plate, which is a square just around the seal, to the canvas."""
+    x, y, radius = circle.tolist()
+    return similarity(radius * PLATE_REACH, 0, x, y)
+
+
+@dataclass(frozen=True)
+class Aligned:
+    crop: np.ndarray
+    canvas: Canvas
+    circle: np.ndarray  # x, y and radius, on the canvas from -1 to 1
+    doubt: float  # the locator's expected error, in radii
+
+    @property
+    def pose(self) -> np.ndarray:
+        return pose_of(self.circle)
+
+    @property
+    def radius(self) -> float:
+        """In pixels of the crop."""
+        return float(self.circle[2]) * scale_of(self.canvas.to_source)
+
+    @cached_property
+    def pyramid(self) -> Pyramid:
+        return Pyramid(self.canvas.ink)
+
+    def window(self, radii: float) -> tuple[int, int, int, int]:
+        """The part of the crop within so many radii of the seal's centre."""
+        x, y, _ = (self.canvas.to_source @ [*self.circle[:2], 1]).tolist()
+        height, width = self.crop.shape[:2]
+        reach = self.radius * radii
+        left, top = max(0, min(round(x - reach), width - 4)), max(0, min(round(y - reach), height - 4))
+        return (
+            left,
+            top,
+            min(width, max(round(x + reach), left + 4)),
+            min(height, max(round(y + reach), top + 4)),
+        )
+
+    @property
+    def close_up(self) -> tuple[int, int, int, int]:
+        # A doubtful circle may cover only the part that printed, so leave room for the rest.
+        return self.window(CLOSE_UP + min(0.3, 2 * self.doubt))
+
+
+def align(backend: Backend, crops: Sequence[np.ndarray]) -> list[Aligned]:
+    aligned = _locate(backend, crops, [make_canvas(crop) for crop in crops])
+    loose = [place for place, one in enumerate(aligned) if one.circle[2] < LOOSE]
+    if loose:
+        close_ups = _locate(
+            backend, [crops[place] for place in loose], [_close_up(aligned[place]) for place in loose]
+        )
+        for place, close_up in zip(loose, close_ups, strict=True):
+            aligned[place] = close_up
+    return aligned
+
+
+def _locate(backend: Backend, crops: Sequence[np.ndarray], canvases: list[Canvas]) -> list[Aligned]:
+    (found,) = backend.run("locator", np.stack([canvas.small for canvas in canvases]))
+    return [
+        Aligned(crop, canvas, row[:3], float(row[3]))
+        for crop, canvas, row in zip(crops, canvases, found, strict=True)
+    ]
+
+
+def _close_up(aligned: Aligned) -> Canvas:
+    left, top, right, bottom = aligned.close_up
+    canvas = make_canvas(aligned.crop[top:bottom, left:right])
+    return Canvas(canvas.ink, similarity(1, 0, left, top) @ canvas.to_source, canvas.contrast)

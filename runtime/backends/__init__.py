@@ -1,0 +1,71 @@
+"""Where the networks and the pair scoring run. A back end is imported only when it is chosen."""
+
+from __future__ import annotations
+
+import logging
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Protocol
+
+from runtime.errors import DeviceError
+
+if TYPE_CHECKING:  # The command line reads the names below before it needs any of these.
+    import numpy as np
+
+    from runtime.bundle import Bundle
+    from runtime.table import Ranking, Table
+
+DEVICES = ("auto", "cpu", "cuda", "tensorrt")
+PRECISIONS = ("fp32", "fp16")
+
+
+class Backend(Protocol):
+    """Every method may be called from any thread."""
+
+    name: str
+    batch: int  # how many crops it likes to get at once
+
+    def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]: ...
+
+    def rank(self, small: np.ndarray, circles: np.ndarray, table: Table) -> Ranking:
+        """Run the tower, and score its features against a table that is not empty."""
+
+    def close(self) -> None: ...
+
+
+def open_backend(device: str, bundle: Bundle, precision: str = "fp32") -> Backend:
+    """`auto` takes the first device that works. Any other either works or raises."""
+    if device not in DEVICES or precision not in PRECISIONS:
+        raise DeviceError(f"the device is one of {DEVICES} and the precision one of {PRECISIONS}")
+    if device in ("cuda", "tensorrt"):
+        return _open_gpu(device, bundle, precision)
+    if device == "auto" and find_spec("pycuda"):
+        for choice in ("tensorrt", "cuda"):
+            try:
+                return _open_gpu(choice, bundle, precision)
+            except DeviceError as error:
+                logging.getLogger("sealmatch").warning("sealmatch: not using %s: %s", choice, error)
+    from runtime.backends.cpu import CpuBackend
+
+    return CpuBackend(bundle)
+
+
+def _open_gpu(device: str, bundle: Bundle, precision: str) -> Backend:
+    from runtime.backends.gpu.backend import GpuBackend, Runner
+    from runtime.backends.gpu.driver import Gpu
+
+    gpu = Gpu()  # First, because TensorRT's lean runtime crashes where there is no device.
+    runner: Runner
+    try:
+        if device == "tensorrt":
+            from runtime.backends.gpu.tensorrt_runner import TensorRtRunner
+
+            runner = TensorRtRunner(gpu, precision)
+        else:
+            from runtime.backends.gpu.torch_runner import TorchRunner
+
+            runner = TorchRunner(gpu, precision)
+        return GpuBackend(bundle, gpu, runner)
+    except (ImportError, RuntimeError, TypeError, DeviceError) as error:
+        gpu.close()
+        hint = f"; install the `{device}` extra" if isinstance(error, ImportError) else ""
+        raise DeviceError(f"{str(error).partition(chr(10))[0]}{hint}") from error

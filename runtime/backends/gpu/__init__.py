@@ -1,0 +1,1 @@
+"""The GPU back end. TensorRT or torch runs the networks; all else is shared between the two."""

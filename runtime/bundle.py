@@ -1,0 +1,74 @@
+"""A model bundle: a folder of ONNX networks, and a manifest of their sizes and thresholds."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from runtime.errors import ModelError
+
+FORMAT = 1
+DEFAULT = Path(__file__).with_name("model")
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    shape: list[int]  # without the batch axis
+    dtype: str
+
+
+@dataclass(frozen=True)
+class Network:
+    path: Path
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """See docs/decisions.md."""
+
+    match: float  # the least score of a match
+    review: float  # the least score of a seal that resembles a template
+    visible: float  # the least share of the seal that both impressions must show
+    size: float  # the most that the physical size may differ, as a share
+    detect: float  # the least confidence of a box on a page
+
+
+@dataclass(frozen=True)
+class Bundle:
+    fingerprint: str
+    networks: dict[str, Network]
+    thresholds: Thresholds
+    calibration: list[float]  # the weights of runtime.decide.clues
+
+
+def fingerprint(paths: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:16]
+
+
+def load_bundle(folder: str | os.PathLike[str] | None = None) -> Bundle:
+    folder = Path(folder or DEFAULT)
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] != FORMAT:
+            raise ModelError(
+                f"{folder}: bundle format {manifest['format']} needs another version of sealmatch"
+            )
+        networks = {
+            name: Network(
+                folder / f"{name}.onnx", *([Tensor(**t) for t in ends[end]] for end in ("inputs", "outputs"))
+            )
+            for name, ends in manifest["networks"].items()
+        }
+        if fingerprint(network.path for network in networks.values()) != manifest["fingerprint"]:
+            raise ModelError(f"{folder}: the networks do not match the manifest's fingerprint")
+        return Bundle(
+            manifest["fingerprint"], networks, Thresholds(**manifest["thresholds"]), manifest["calibration"]
+        )
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"{folder}: not a model bundle ({error})") from error

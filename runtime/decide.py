@@ -1,0 +1,56 @@
+"""From comparisons to scores, and from scores to a decision and its reason."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from runtime.bundle import Bundle, Thresholds
+from runtime.results import Decision
+from runtime.verify import Comparison
+
+
+def clues(comparison: Comparison) -> list[float]:
+    """What the calibration weighs, after a constant 1."""
+    worst = np.sort(comparison.differs, axis=None)[-3:].clip(-8, 12)
+    fit = comparison.fit
+    return [1, float(worst[-1]), float(worst.mean()), comparison.agreement, comparison.visible, fit.correlation,
+            fit.hit.similarity]  # fmt: skip
+
+
+def likeness(comparison: Comparison) -> float:
+    """How much the two look alike, from 0 to 1. A good forgery is as high as the original."""
+    fit = comparison.fit
+    return (max(0, fit.hit.similarity) + fit.correlation + comparison.agreement) / 3
+
+
+def score(comparison: Comparison, bundle: Bundle) -> float:
+    """Above a half, the chance of one die. Below, it still ranks look-alikes over strangers."""
+    same_die = 0.5 + 0.5 * math.tanh(float(np.dot(bundle.calibration, clues(comparison))) / 2)
+    return same_die + (1 - same_die) * likeness(comparison) / 2
+
+
+def decide(
+    scored: Sequence[tuple[float, Comparison]],
+    size_ratio: float | None,
+    crowded: bool,
+    thresholds: Thresholds,
+) -> tuple[Decision, str]:
+    """`scored` has each name's best comparison, best first. `crowded` means that rivals went unchecked."""
+    if not scored or scored[0][0] < thresholds.review:
+        return "unknown", "no enrolled seal resembles it"
+    best_score, best = scored[0]
+    name = best.fit.hit.entry.name
+    if best.visible < thresholds.visible:
+        return "review", f"too little ink: only {best.visible:.0%} of {name} shows in both impressions"
+    if best_score < thresholds.match:
+        if best.differs.max() > 0:
+            return "review", f"resembles {name}, but some strokes differ"
+        return "review", f"resembles {name}, but is too unclear to confirm"
+    if len(scored) > 1 and scored[1][0] >= thresholds.match:
+        return "review", f"cannot tell {name} from {scored[1][1].fit.hit.entry.name}"
+    if crowded:
+        return "review", f"too many enrolled seals resemble {name} to rule them all out"
+    if size_ratio and abs(math.log(size_ratio)) > thresholds.size:
+        return "review", f"wrong size: it measures {size_ratio:.0%} of {name}"
+    return "match", f"the strokes agree with {name}"

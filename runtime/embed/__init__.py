@@ -1,0 +1,1 @@
+"""A C library around the Recognizer. `python -m runtime.embed FOLDER` builds it."""

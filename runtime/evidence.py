@@ -1,0 +1,75 @@
+"""Pictures that let a person check a decision: both impressions, and one over the other."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from runtime.geometry import pixels_to_unit
+from runtime.page import Page
+from runtime.shrink import shrink
+
+SIDE = 384
+PREVIEW_SIDE = 720
+# How much of blue, green and red each ink absorbs. Together they make black.
+IMPRESSION_ORANGE = np.array([1.0, 0.55, 0.05], np.float32)
+TEMPLATE_BLUE = np.array([0.1, 0.45, 0.95], np.float32)
+MARK = (160, 0, 230)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """BGR images of one size, all in the template's pose. They show the template: keep them private.
+
+    In the overlay, ink of the impression alone is orange, of the template alone blue, and of both
+    dark. `regions` are the boxes, drawn in magenta, where the strokes differ.
+    """
+
+    impression: np.ndarray
+    template: np.ndarray
+    overlay: np.ndarray
+    regions: tuple[tuple[int, int, int, int], ...]
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A small BGR picture of a page, and the width and height that its boxes refer to."""
+
+    page: int
+    size: tuple[int, int]
+    image: np.ndarray
+
+
+def preview(page: Page) -> Preview:
+    _, _, width, height = page.box
+    scale = min(1, PREVIEW_SIDE / max(width, height))
+    small = shrink(page.pixels, max(1, round(width * scale)), max(1, round(height * scale)))
+    return Preview(page.number, (width, height), small[..., ::-1] if page.rgb else small)
+
+
+def picture(crop: np.ndarray, to_crop: np.ndarray) -> np.ndarray:
+    """The crop in a plate's pose. `to_crop` leads from the plate, from -1 to 1, to its pixels."""
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    white = (255, 255, 255)
+    seen = cv2.warpPerspective(
+        crop, to_crop @ pixels_to_unit(SIDE), (SIDE, SIDE), flags=flags, borderValue=white
+    )
+    return seen if seen.ndim == 3 else cv2.cvtColor(seen, cv2.COLOR_GRAY2BGR)
+
+
+def make_evidence(
+    impression: np.ndarray, template: np.ndarray, pair: np.ndarray, differing: np.ndarray
+) -> Evidence:
+    """`pair` is what the verifier saw, and `differing` the cells that it objected to."""
+    ink = cv2.resize(pair, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC) / np.float32(255)
+    light = (1 - ink[..., :1] * IMPRESSION_ORANGE) * (1 - ink[..., 2:3] * TEMPLATE_BLUE)
+    overlay = (light * 255).astype(np.uint8)
+    cell = SIDE // len(differing)
+    boxes = cv2.connectedComponentsWithStats(differing.astype(np.uint8))[2][1:, :4] * cell
+    regions = tuple(
+        (max(0, x - 4), max(0, y - 4), min(SIDE, x + width + 4), min(SIDE, y + height + 4))
+        for x, y, width, height in boxes.tolist()
+    )
+    for left, top, right, bottom in regions:
+        cv2.rectangle(overlay, (left, top), (right, bottom), MARK, 2)
+    return Evidence(impression, template, overlay, regions)

@@ -1,0 +1,42 @@
+"""The one way that this package compiles CPU kernels."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+INSTALLED = Path(__file__).with_name("__pycache__")
+
+
+class _ReadOnlyLocator(caching.InTreeCacheLocator):
+    def ensure_cache_path(self) -> None:
+        """Numba would test the folder by writing to it."""
+
+
+class _ReadOnlyImplementation(caching.CompileResultCacheImpl):
+    _locator_classes = [_ReadOnlyLocator]  # noqa: RUF012
+
+
+class _ReadOnlyCache(caching.FunctionCache):
+    """Serves the kernels that were compiled at install time to a user who cannot write there."""
+
+    _impl_class = _ReadOnlyImplementation
+
+    def save_overload(self, signature: object, data: object) -> None:
+        pass
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` without the GIL, so that a host's threads run it side by side."""
+    dispatcher = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # With nowhere to keep them, kernels are compiled in memory.
+        if not os.access(INSTALLED, os.W_OK) and any(INSTALLED.glob("*.nbi")):
+            dispatcher._cache = _ReadOnlyCache(function)
+        else:
+            dispatcher.enable_caching()
+    return cast(Function, dispatcher)

@@ -1,0 +1,48 @@
+"""A decoded page, and the limits on what is decoded."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from runtime.errors import InputError
+
+MAX_PIXELS = 85_000_000  # A3 at 600 dpi has 70 million.
+MAX_SIDE = 32_000
+MIN_SIDE = 8
+MAX_PAGES = 10_000
+MAX_BYTES = 2 << 30
+
+
+@dataclass(frozen=True)
+class Page:
+    number: int
+    pixels: np.ndarray  # uint8, gray or colour
+    dpi: float | None = None
+    rgb: bool = False  # Only what is stored or shown depends on the order of the colours.
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return 0, 0, self.pixels.shape[1], self.pixels.shape[0]
+
+    def cut(self, box: tuple[int, int, int, int]) -> np.ndarray:
+        """A part of the page, in gray or BGR."""
+        left, top, right, bottom = box
+        part = self.pixels[top:bottom, left:right]
+        return cv2.cvtColor(part, cv2.COLOR_RGB2BGR) if self.rgb else part
+
+
+def check_size(width: int, height: int) -> None:
+    if min(width, height) < MIN_SIDE:
+        raise InputError(f"{width} x {height} pixels is too small to hold a seal")
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise InputError(
+            f"{width} x {height} pixels is past the limit of {MAX_PIXELS // 10**6} million, or {MAX_SIDE:,} a side"
+        )
+
+
+def scanner_dpi(stated: float | None) -> float | None:
+    """The resolution if scanners use it. Editors and screenshots write 72, 96, 144 and the like."""
+    if not stated or not 99 < stated < 10_000:
+        return None
+    return stated if round(stated) % 50 == 0 or round(stated) in (204, 240, 360) else None

@@ -1,0 +1,1 @@
+"""`python -m runtime.serve`: the Recognizer over HTTP, with a review page."""

@@ -1,0 +1,80 @@
+"""Compare an impression with a template stroke by stroke."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from runtime import hog, register
+from runtime.align import Aligned
+from runtime.backends import Backend
+from runtime.geometry import similarity
+from runtime.table import Entry
+from runtime.templates import Template
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A template that the tower finds similar, seen from one guess at the query's circle."""
+
+    entry: Entry
+    similarity: float
+    angle: float
+    pose: np.ndarray
+
+
+@dataclass(frozen=True)
+class Fit:
+    hit: Hit
+    template: Template
+    transform: np.ndarray  # from the template's plate to the query's canvas
+    correlation: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    fit: Fit
+    pair: np.ndarray  # the registered query's two channels, then the template's
+    differs: np.ndarray  # a logit per cell
+    agreement: float  # the share of the visible seal on which the two agree
+    visible: float  # the share of the seal that both show
+
+
+def fit_roughly(query: Aligned, hit: Hit, template: Template, search: bool) -> Fit:
+    side = len(template.pyramid.half)
+    if search:
+        start = register.search(query.pyramid, template.pyramid, hit.pose @ similarity(1, hit.angle))
+    else:
+        histograms = hog.histograms(register.view(query.pyramid.half, hit.pose, side))
+        start = hit.pose @ similarity(1, hog.correct_angle(histograms, template.histograms, hit.angle))
+    return Fit(hit, template, *register.refine_coarsely(query.pyramid, template.pyramid, start))
+
+
+def fit_exactly(query: Aligned, rough: Fit) -> Fit:
+    return Fit(
+        rough.hit,
+        rough.template,
+        *register.refine_finely(query.pyramid, rough.template.pyramid, rough.transform),
+    )
+
+
+def compare(backend: Backend, pairs: Sequence[tuple[Aligned, Fit]]) -> list[Comparison]:
+    if not pairs:
+        return []
+    side = len(pairs[0][1].template.plate)
+    stacked = np.empty((len(pairs), side, side, 4), np.uint8)
+    for pair, (query, fit) in zip(stacked, pairs, strict=True):
+        # Two channels as one 16-bit number make this a plain merge.
+        halves = register.view(query.canvas.ink, fit.transform, side), fit.template.plate
+        cv2.merge([half.view(np.uint16) for half in halves], pair.view(np.uint16))
+    (maps,) = backend.run("verifier", stacked)
+    chances = 1 / (1 + np.exp(-maps.clip(-20, 20)))
+    differs, inked, shown = chances[:, 0], chances[:, 1], chances[:, 1] * chances[:, 2]
+    seen = shown.sum(axis=(1, 2))
+    agreement = (shown * (1 - differs)).sum(axis=(1, 2)) / (seen + 1e-3)
+    visible = seen / (inked.sum(axis=(1, 2)) + 1)
+    return [
+        Comparison(fit, stacked[n], maps[n, 0], float(agreement[n]), float(visible[n]))
+        for n, (_, fit) in enumerate(pairs)
+    ]

@@ -1,0 +1,1 @@
+"""Generated seals and the training of every network that the runtime ships."""

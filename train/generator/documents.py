@@ -1,0 +1,178 @@
+"""Printed business pages with nothing stamped on them: letters, invoices, reports and drawings."""
+
+from functools import cache
+from random import Random
+
+import cv2
+import numpy as np
+
+from train.generator import words
+from train.generator.artwork import draw
+from train.generator.parts import Lettering
+
+EM = 32
+HOUSE_STYLES = 160
+
+
+@cache
+def _lines(style: int, bold: bool, digits: bool) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Long lines of print in one typeface, each with the columns at which words end."""
+    random = Random(f"house style {style}")
+    script = random.choice(["latin"] * 5 + ["cyrillic"] * 3 + ["han"])
+    lettering = Lettering(Lettering.pick(random, script).font, 0.03 * bold)
+    lines = []
+    for _ in range(4):
+        amounts = " ".join(
+            f"{words.number(random, random.randint(1, 4))},{words.number(random, 2)}" for _ in range(20)
+        )
+        text = amounts if digits else words.line(random, script, 130)
+        text = text.upper() if bold and random.random() < 0.3 else text
+        strip = np.zeros((EM * 3 // 2, int(lettering.spread(text)[1] * EM) + 4), np.uint8)
+        draw(lettering.row(text, 0, 0, EM, strip.shape[1]), strip, 1)
+        empty = np.convolve(strip.max(axis=0) > 60, np.ones(2 if script == "han" else 6), "same") == 0
+        lines.append(
+            (strip, np.concatenate([[0], np.flatnonzero(empty[1:] & ~empty[:-1]), [strip.shape[1]]]))
+        )
+    return lines
+
+
+def paste(sheet: np.ndarray, patch: np.ndarray, left: float, top: float) -> None:
+    """Add a patch of ink, as far as it lies on the sheet."""
+    x, y = round(left), round(top)
+    window = sheet[max(0, y) : max(0, y + len(patch)), max(0, x) : max(0, x + patch.shape[1])]
+    if window.size:
+        np.maximum(window, patch[max(0, -y) :, max(0, -x) :][: len(window), : window.shape[1]], out=window)
+
+
+class Printer:
+    """Sets blocks of print down a page. Lengths are pixels; `unit` is a millimetre."""
+
+    def __init__(self, random: Random, shape: tuple[int, int], unit: float) -> None:
+        self.random, self.unit = random, unit
+        self.sheet = np.zeros(shape, np.uint8)
+        self.style = random.randrange(HOUSE_STYLES)
+        self.em = random.uniform(3, 5) * unit
+        self.left = random.uniform(0.05, 0.14) * shape[1]
+        self.right = random.uniform(0.86, 0.96) * shape[1]
+
+    def text(
+        self,
+        x: float,
+        y: float,
+        width: float,
+        size: float = 1,
+        anchor: float = 0,
+        bold: bool = False,
+        digits: bool = False,
+    ) -> None:
+        """About `width` of print. `anchor` is 0 to start at x, 0.5 to centre on it, 1 to end there."""
+        strip, breaks = self.random.choice(_lines(self.style, bold, digits))
+        scale = self.em * size / EM
+        first = self.random.randint(0, max(0, int(np.searchsorted(breaks, breaks[-1] - width / scale)) - 1))
+        last = max(first + 1, int(np.searchsorted(breaks, breaks[first] + width / scale)) - 1)
+        piece = strip[:, breaks[first] : breaks[last] + 1]
+        shape = max(1, round(piece.shape[1] * scale)), max(1, round(len(piece) * scale))
+        piece = cv2.resize(piece, shape, interpolation=cv2.INTER_AREA)
+        paste(self.sheet, piece, x - anchor * shape[0], y)
+
+    def line(self, x0: float, y0: float, x1: float, y1: float, weight: float = 0.2) -> None:
+        ends = (round(x0), round(y0)), (round(x1), round(y1))
+        cv2.line(self.sheet, *ends, 255, max(1, round(weight * self.unit)))
+
+    def block(self, x: float, y: float, rows: int, width: float, size: float = 1, anchor: float = 0) -> float:
+        """An address, or the like. Each kind of block returns the y below itself."""
+        for row in range(rows):
+            bold = row == 0 and self.random.random() < 0.35
+            self.text(
+                x, y, width * self.random.uniform(0.4, 1), size, anchor, bold, self.random.random() < 0.1
+            )
+            y += self.em * size * 1.25
+        return y
+
+    def heading(self, y: float) -> float:
+        size, anchor = self.random.choice([1, 1.15, 1.3, 1.6, 2.2]), self.random.choice([0, 0, 0.5, 1])
+        x = self.left + (self.right - self.left) * anchor
+        width = self.em * size * self.random.uniform(4, 22)
+        self.text(x, y, width, size, anchor, self.random.random() < 0.8)
+        return y + self.em * size * 1.5
+
+    def paragraph(self, y: float) -> float:
+        pitch, rows = self.em * self.random.uniform(1.15, 1.6), self.random.choice([1, 1, 2, 3, 5, 9, 14])
+        for row in range(rows):
+            share = 1 if row < rows - 1 else self.random.uniform(0.15, 1)
+            self.text(self.left, y + row * pitch, (self.right - self.left) * share)
+        return y + rows * pitch
+
+    def table(self, y: float) -> float:
+        random = self.random
+        rows, pitch = random.choice([1, 2, 3, 5, 8, 14, 22]), self.em * random.choice([1.3, 1.4, 1.5, 2, 3])
+        left = self.left if random.random() < 0.85 else (self.left + self.right) / 2
+        shares = np.array([random.choice([1, 1, 1.5, 4]) for _ in range(random.randint(2, 7))])
+        edges = left + (self.right - left) * np.concatenate([[0], shares.cumsum()]) / shares.sum()
+        ruled, walled, filled = random.random() < 0.5, random.random() < 0.7, random.choice([1, 1, 0.8, 0.3])
+        weight = random.choice([0.15, 0.25, 0.4])
+        for row in range(rows + 1):
+            top = y + row * pitch
+            if ruled or row in (0, 1, rows):
+                self.line(left, top, self.right, top, weight)
+            for start, end, share in zip(edges, edges[1:], shares, strict=False):
+                if row < rows and random.random() < filled:
+                    narrow = share < 2 and row > 0
+                    width = (end - start) * random.uniform(0.4, 0.9)
+                    self.text(end - 3 if narrow else start + 3, top, width, 0.95, narrow, row == 0, narrow)
+        for edge in edges if walled else []:
+            self.line(edge, y, edge, y + rows * pitch, weight)
+        return y + rows * pitch
+
+    def fields(self, y: float) -> float:
+        """Labels with values or blanks to sign on."""
+        x = self.random.uniform(0.35, 0.7) * self.right
+        for _ in range(self.random.randint(1, 4)):
+            self.text(self.left, y, self.em * self.random.uniform(4, 12))
+            if self.random.random() < 0.5:
+                self.line(x - self.em * 8, y + self.em * 1.2, x, y + self.em * 1.2)
+            self.text(x, y, self.em * self.random.uniform(4, 10), digits=self.random.random() < 0.3)
+            y += self.em * self.random.choice([1.3, 2.5])
+        return y
+
+    def code(self, y: float) -> float:
+        """A bar code or a QR code."""
+        bars, side = self.random.random() < 0.4, round(self.random.uniform(12, 30) * self.unit)
+        bits = np.random.default_rng(self.random.getrandbits(32)).integers(
+            0, 2, (1, 70) if bars else (29, 29), np.uint8
+        )
+        patch = cv2.resize(
+            bits * 255, (side * 2, side // 2) if bars else (side, side), interpolation=cv2.INTER_NEAREST
+        )
+        paste(self.sheet, patch, self.random.uniform(self.left, self.right - side), y)
+        return y + len(patch)
+
+    def page(self) -> np.ndarray:
+        random, (height, width) = self.random, self.sheet.shape
+        y = height * random.uniform(0.03, 0.1)
+        if random.random() < 0.55:  # a letterhead
+            y = height * random.uniform(0.12, 0.2)
+            anchor = random.choice([0, 1])
+            self.block(
+                self.right - (1 - anchor) * self.em * 11, y, random.randint(2, 8), self.em * 11, 0.9, anchor
+            )
+            self.text(self.left, y, self.em * 18, 0.65)
+            if random.random() < 0.5:
+                self.line(self.left, y + self.em, self.left + self.em * 17, y + self.em)
+            y = self.block(self.left, y + self.em * 2.5, random.randint(3, 5), self.em * 12) + self.em * 4
+        end = height * random.choice([0.88, 0.88, random.uniform(0.1, 0.8), random.uniform(0.1, 0.8)])
+        blocks = [self.heading, self.paragraph, self.table, self.fields, self.code]
+        while y < end:
+            y = random.choices(blocks, [30, 35, 22, 18, 2])[0](y) + self.em * random.choice(
+                [0.6, 1, 1.5, 3, 6]
+            )
+        if y < height * 0.9 and random.random() < 0.6:  # a footer
+            columns = random.randint(1, 4)
+            for column in range(columns):
+                x = self.left + (self.right - self.left) * (column + 0.5) / columns
+                self.block(x, height * 0.92, random.randint(1, 4), self.em * 9, 0.7, 0.5)
+        if random.random() < 0.1:  # the frame of a drawing
+            corner = round(self.left * 0.7), round(height * 0.02)
+            cv2.rectangle(self.sheet, corner, (round(width * 0.98), round(height * 0.98)), 255, 2)
+            self.table(height * 0.88)
+        return self.sheet

@@ -1,0 +1,1 @@
+"""What each network learns from: how its batches are drawn, and its loss."""

@@ -1,0 +1,66 @@
+"""SS-Net's shared tower. It unwraps the seal, so that turning the seal only shifts its features."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from train.networks.layers import block, planes
+
+RINGS, SPOKES, COLUMNS = 48, 192, 48
+HARMONICS, CHANNELS, VECTOR = 24, 64, 128
+OVERLAP = 14  # Spokes repeated at each end, so that no layer has to pad around the circle.
+
+
+def _unit_length(features: Tensor) -> Tensor:
+    return features * torch.rsqrt((features * features).sum(1, keepdim=True) + 1e-6)
+
+
+class Tower(nn.Module):
+    polar: Tensor
+    fourier: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            block(2, 16, (4, 5), 2, (1, 0)),
+            block(16, 32, 3, 2, (1, 0)),
+            block(32, 32, 3, 1, (1, 0)),
+            block(32, 64, 3, (2, 1), (1, 0)),
+            block(64, 64, 3, 1, (1, 0)),
+            block(64, 160, (RINGS // 8, 1), 1, 0),
+        )
+        self.features = nn.Conv2d(160, CHANNELS, 1)
+        self.summary = block(160, 192, 1, 1, 0)
+        self.vector = nn.Sequential(nn.BatchNorm1d(192 + 6 * CHANNELS), nn.Linear(192 + 6 * CHANNELS, VECTOR))
+        turns = torch.arange(-OVERLAP, SPOKES + OVERLAP + 1) * (2 * math.pi / SPOKES)
+        radii = torch.linspace(0.03, 1.06, RINGS)[:, None, None]
+        self.register_buffer("polar", radii * torch.stack([turns.cos(), -turns.sin()], 1), persistent=False)
+        # TensorRT has no DFT, and at this size a matrix product is as quick.
+        phases = torch.outer(torch.arange(HARMONICS), torch.arange(COLUMNS)) * (2 * math.pi / COLUMNS)
+        fourier = torch.stack([phases.cos(), -phases.sin()], 1).flatten(0, 1) / COLUMNS
+        self.register_buffer("fourier", fourier, persistent=False)
+
+    def forward(self, small: Tensor, circle: Tensor) -> tuple[Tensor, Tensor]:
+        """The features' spectrum over angle (harmonic, real or imaginary, channel), and the vector."""
+        grid = self.polar * circle[:, None, None, 2:3] + circle[:, None, None, :2]
+        unwrapped = nn.functional.grid_sample(planes(small), grid, align_corners=False)
+        hidden = self.layers(unwrapped.contiguous(memory_format=torch.channels_last))
+        features, summary = self.features(hidden), self.summary(hidden)
+        with torch.autocast(small.device.type, enabled=False):
+            spectrum = _unit_length((self.fourier @ features.float()[:, :, 0].transpose(1, 2)).flatten(1))
+            spectrum = spectrum.reshape(-1, HARMONICS, 2, CHANNELS)
+            low = spectrum[:, :6]
+            magnitudes = ((low * low).sum(2) + 1e-6).sqrt().flatten(1)
+            vector = self.vector(torch.cat([summary.float().flatten(2).mean(2), magnitudes], 1))
+            return spectrum, _unit_length(vector)
+
+
+def correlate(queries: Tensor, templates: Tensor, turns: Tensor) -> Tensor:
+    """Every query against every template at each of `turns` (radians): the runtime's pair score."""
+    q = queries.flatten(2).transpose(0, 1)
+    t = templates.flatten(2).permute(1, 2, 0)
+    quarter_turned = torch.cat([-t[:, CHANNELS:], t[:, :CHANNELS]], 1)
+    products = torch.cat([q @ t, q @ quarter_turned]).permute(1, 2, 0)
+    phases = torch.outer(torch.arange(HARMONICS, device=turns.device), turns)
+    return products @ torch.cat([phases.cos(), -phases.sin()])
