@@ -1,6 +1,7 @@
 """The identify job on Ray Data, for archives that outgrow one machine."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -62,7 +63,8 @@ def identify_archive(
 
     The gallery and the files must have the same paths on every node. `settings` go to Recognizer.
     """
-    with Recognizer(gallery, **settings | {"device": "cpu"}) as recognizer:
+    on_driver: dict[str, Any] = settings | {"device": "cpu"}
+    with Recognizer(gallery, **on_driver) as recognizer:
         recognizer.warm_up()  # Features are rebuilt and kernels compiled once, not by every worker.
         recognizer.names()
     finished = _finished(output)
@@ -71,12 +73,12 @@ def identify_archive(
     waiting = [json.dumps(file) for file in dict.fromkeys(files) if file not in finished]
     if not waiting:
         return
-    ray.init(ignore_reinit_error=True, include_dashboard=False, logging_level="ERROR")
+    ray.init(ignore_reinit_error=True, include_dashboard=False, logging_level=logging.ERROR)
     resources = ray.cluster_resources()
     on_gpu = settings.get("device", "auto") in ("cuda", "tensorrt")
     tasks = -(-len(waiting) // FILES_PER_TASK)
     lines = ray.data.from_items(waiting, override_num_blocks=tasks).map_batches(
-        _Worker,  # type: ignore[arg-type]
+        _Worker,
         fn_constructor_args=(os.path.abspath(gallery), mode, os.getcwd(), settings),
         compute=ray.data.ActorPoolStrategy(
             size=min(tasks, workers or int(resources.get("GPU" if on_gpu else "CPU", 1)))

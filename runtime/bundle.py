@@ -44,7 +44,7 @@ class Bundle:
     fingerprint: str
     networks: dict[str, Network]
     thresholds: Thresholds
-    calibration: list[float]  # the weights of runtime.decide.clues
+    calibration: list[list[float]]  # weights of runtime.decide.clues: for one layout, then for one die
 
 
 def fingerprint(paths: Iterable[Path]) -> str:

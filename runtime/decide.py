@@ -12,22 +12,27 @@ from runtime.verify import Comparison
 
 def clues(comparison: Comparison) -> list[float]:
     """What the calibration weighs, after a constant 1."""
-    worst = np.sort(comparison.differs, axis=None)[-3:].clip(-8, 12)
+    worst = np.sort(comparison.differs, axis=None)[-4:].clip(-6, 10).tolist()
     fit = comparison.fit
-    return [1, float(worst[-1]), float(worst.mean()), comparison.agreement, comparison.visible, fit.correlation,
-            fit.hit.similarity]  # fmt: skip
+    whole = [comparison.agreement, comparison.visible, fit.correlation, fit.hit.similarity]
+    return [1, worst[-1], sum(worst) / 4, *whole]
 
 
 def likeness(comparison: Comparison) -> float:
     """How much the two look alike, from 0 to 1. A good forgery is as high as the original."""
-    fit = comparison.fit
-    return (max(0, fit.hit.similarity) + fit.correlation + comparison.agreement) / 3
+    return (max(0, comparison.fit.hit.similarity) + comparison.fit.correlation) / 2
 
 
 def score(comparison: Comparison, bundle: Bundle) -> float:
-    """Above a half, the chance of one die. Below, it still ranks look-alikes over strangers."""
-    same_die = 0.5 + 0.5 * math.tanh(float(np.dot(bundle.calibration, clues(comparison))) / 2)
-    return same_die + (1 - same_die) * likeness(comparison) / 2
+    """Near 1, the chance of one die. Below a half, it still ranks look-alikes above strangers.
+
+    The two chances multiply, so that neither can make up for the other: a forgery has the right
+    layout, and a sparse stranger may cross none of the template's strokes.
+    """
+    logits = np.dot(bundle.calibration, clues(comparison))
+    same_layout, same_die_if_so = (0.5 + 0.5 * np.tanh(logits / 2)).tolist()
+    same_die = same_layout * same_die_if_so
+    return float(same_die + (1 - same_die) * (same_layout + likeness(comparison)) / 4)
 
 
 def decide(

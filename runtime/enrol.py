@@ -25,7 +25,7 @@ from runtime.templates import describe
 LARGEST_STORED = 1200  # pixels a side: more than any model looks at
 FAINT = 0.2  # contrast
 SMALL = 90  # pixels across
-ALIKE = 0.75  # likeness
+ALIKE = 0.7  # likeness
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Pictures that let a person check a decision: both impressions, and one over the other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -58,14 +59,15 @@ def picture(crop: np.ndarray, to_crop: np.ndarray) -> np.ndarray:
 
 
 def make_evidence(
-    impression: np.ndarray, template: np.ndarray, pair: np.ndarray, differing: np.ndarray
+    impression: np.ndarray, template: np.ndarray, inks: Sequence[np.ndarray], differing: np.ndarray
 ) -> Evidence:
-    """`pair` is what the verifier saw, and `differing` the cells that it objected to."""
-    ink = cv2.resize(pair, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC) / np.float32(255)
-    light = (1 - ink[..., :1] * IMPRESSION_ORANGE) * (1 - ink[..., 2:3] * TEMPLATE_BLUE)
+    """`inks` are the two plates that the verifier saw, and `differing` the cells that it objected to."""
+    ours, theirs = (
+        cv2.resize(ink, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)[..., :1] / 255 for ink in inks
+    )
+    light = (1 - ours * IMPRESSION_ORANGE) * (1 - theirs * TEMPLATE_BLUE)
     overlay = (light * 255).astype(np.uint8)
-    cell = SIDE // len(differing)
-    boxes = cv2.connectedComponentsWithStats(differing.astype(np.uint8))[2][1:, :4] * cell
+    boxes = cv2.connectedComponentsWithStats(differing.astype(np.uint8))[2][1:, :4] * SIDE // len(differing)
     regions = tuple(
         (max(0, x - 4), max(0, y - 4), min(SIDE, x + width + 4), min(SIDE, y + height + 4))
         for x, y, width, height in boxes.tolist()

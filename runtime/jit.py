@@ -33,7 +33,7 @@ class _ReadOnlyCache(caching.FunctionCache):
 
 def kernel(function: Function) -> Function:
     """Compile `function` without the GIL, so that a host's threads run it side by side."""
-    dispatcher = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    dispatcher: Any = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # With nowhere to keep them, kernels are compiled in memory.
         if not os.access(INSTALLED, os.W_OK) and any(INSTALLED.glob("*.nbi")):
             dispatcher._cache = _ReadOnlyCache(function)

@@ -122,7 +122,10 @@ class Pipeline:
             if with_evidence and (enrolled := self._index.aligned(entry.impression)):
                 template = evidence.picture(enrolled.crop, enrolled.canvas.to_source @ enrolled.pose)
                 pictures = evidence.make_evidence(
-                    evidence.picture(crop.pixels, to_crop), template, best.pair, best.differs > 0
+                    evidence.picture(crop.pixels, to_crop),
+                    template,
+                    (best.registered, best.fit.template.plate),
+                    best.differs > 0,
                 )
         decision, reason = decide(scored, size_ratio, case.crowded, self._bundle.thresholds)
         candidates = _candidates(case)
@@ -158,5 +161,5 @@ def _candidates(case: Case) -> tuple[Candidate, ...]:
     for hit in case.hits:
         if len(scores) >= CANDIDATES:
             break
-        scores.setdefault(hit.entry.name, min(ceiling, max(0, hit.similarity) / 3))
+        scores.setdefault(hit.entry.name, min(ceiling, max(0, hit.similarity) / 4))
     return tuple(Candidate(name, round(score, 4)) for name, score in list(scores.items())[:CANDIDATES])

@@ -89,7 +89,7 @@ def _eight_bit(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype == np.uint16:
         pixels = (pixels >> max(0, int(pixels.max()).bit_length() - 8)).astype(np.uint8)
     if pixels.shape[2:] == (4,):
-        return ~cv2.multiply(~pixels[..., :3], pixels[..., [3, 3, 3]], scale=1 / 255)
+        return 255 - cv2.multiply(~pixels[..., :3], pixels[..., [3, 3, 3]], scale=1 / 255)
     return pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
 
 
@@ -179,7 +179,7 @@ def _decode(image: Image.Image, file: BinaryIO) -> np.ndarray:
         levels = np.asarray(image, np.float32)
         gray = cv2.convertScaleAbs(levels, alpha=255 / max(float(levels.max()), 1e-6))
         white_is_zero = image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
-        return ~gray if white_is_zero else gray
+        return 255 - gray if white_is_zero else gray
     if image.has_transparency_data:
         return _eight_bit(cv2.cvtColor(np.asarray(image.convert("RGBA")), cv2.COLOR_RGBA2BGRA))
     if image.mode in ("1", "L"):

@@ -154,7 +154,7 @@ def _gauss_newton(
         correlation = _dot(patch, terms[cell, 0]) / norm
         if correlation <= 0:
             continue
-        fit += correlation
+        fit += float(correlation)
         weight = correlation**2
         pull_x = -weight * _dot(patch, terms[cell, 1]) / norm
         pull_y = -weight * _dot(patch, terms[cell, 2]) / norm
@@ -203,7 +203,7 @@ def search(query: Pyramid, template: Pyramid, transform: np.ndarray) -> np.ndarr
 def _strokes(ink: np.ndarray) -> np.ndarray:
     """The detail of the ink, at the same contrast everywhere."""
     detail = cv2.GaussianBlur(ink.astype(np.float32), (3, 3), 0)
-    detail -= cv2.blur(detail, (7, 7))
+    detail = cv2.subtract(detail, cv2.blur(detail, (7, 7)))
     return np.asarray(detail / np.sqrt(cv2.blur(detail * detail, (CELL + 1, CELL + 1)) + 4 * FLAT**2))
 
 

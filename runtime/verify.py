@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from runtime import hog, register
@@ -35,7 +34,7 @@ class Fit:
 @dataclass(frozen=True)
 class Comparison:
     fit: Fit
-    pair: np.ndarray  # the registered query's two channels, then the template's
+    registered: np.ndarray  # the query's ink, in the pose of the template's plate
     differs: np.ndarray  # a logit per cell
     agreement: float  # the share of the visible seal on which the two agree
     visible: float  # the share of the seal that both show
@@ -63,18 +62,14 @@ def compare(backend: Backend, pairs: Sequence[tuple[Aligned, Fit]]) -> list[Comp
     if not pairs:
         return []
     side = len(pairs[0][1].template.plate)
-    stacked = np.empty((len(pairs), side, side, 4), np.uint8)
-    for pair, (query, fit) in zip(stacked, pairs, strict=True):
-        # Two channels as one 16-bit number make this a plain merge.
-        halves = register.view(query.canvas.ink, fit.transform, side), fit.template.plate
-        cv2.merge([half.view(np.uint16) for half in halves], pair.view(np.uint16))
-    (maps,) = backend.run("verifier", stacked)
+    views = [register.view(query.canvas.ink, fit.transform, side) for query, fit in pairs]
+    (maps,) = backend.run("verifier", np.stack(views), np.stack([fit.template.plate for _, fit in pairs]))
     chances = 1 / (1 + np.exp(-maps.clip(-20, 20)))
     differs, inked, shown = chances[:, 0], chances[:, 1], chances[:, 1] * chances[:, 2]
     seen = shown.sum(axis=(1, 2))
     agreement = (shown * (1 - differs)).sum(axis=(1, 2)) / (seen + 1e-3)
     visible = seen / (inked.sum(axis=(1, 2)) + 1)
     return [
-        Comparison(fit, stacked[n], maps[n, 0], float(agreement[n]), float(visible[n]))
+        Comparison(fit, views[n], maps[n, 0], float(agreement[n]), float(visible[n]))
         for n, (_, fit) in enumerate(pairs)
     ]

@@ -1,60 +1,147 @@
 """`python -m train`: generate seals, train the networks, or fine-tune on your own impressions."""
 
 import argparse
-import os
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
+import numpy as np
 import torch
 
-from train import pool
+from runtime.bundle import DEFAULT
+from runtime.cli.arguments import cores
+from runtime.cli.output import complain
+from runtime.errors import SealmatchError
+from train import page_pool, samples, seal_pool
+from train.generator.fonts import MissingFontError
+from train.lessons.detecting import detecting
 from train.lessons.embedding import embedding
+from train.lessons.finetuning import finetuning, read_impressions
 from train.lessons.locating import locating
 from train.lessons.verifying import verifying
 from train.loop import Lesson, Schedule, fit
+from train.records import read_records, write_records
 from train.runs import load_network
 
-STEPS = {"locator": 7000, "tower": 5000, "verifier": 24000}
+STEPS = {"locator": 7000, "tower": 5000, "verifier": 40000, "detector": 16000}
 
 
 def _generate(options: argparse.Namespace) -> None:
-    pool.generate(options.pool, options.designs, options.seed, options.icons, options.threads)
+    sets = {
+        "seals": (seal_pool.RECORD, partial(seal_pool.fill, icons=options.icons, fine=False)),
+        "fine": (seal_pool.RECORD, partial(seal_pool.fill, icons=options.icons, fine=True)),
+        "pages": (page_pool.RECORD, partial(page_pool.fill, icons=options.icons)),
+    }
+    for name, (record, fill) in sets.items():
+        if count := getattr(options, name):
+            write_records(options.pool / f"{name}.npy", record, count, fill, options.seed, options.threads)
+
+
+def _lesson(name: str, network: Any, options: argparse.Namespace, start: list[Path]) -> Lesson:
+    def records(kind: str) -> np.ndarray:
+        return read_records(options.pool / f"{kind}.npy")
+
+    if name == "detector":
+        return partial(detecting, detector=network, pages=records("pages"))
+    seals = records("seals")
+    if name == "locator":
+        return partial(locating, locator=network, seals=seals)
+    if name == "verifier":
+        return partial(verifying, verifier=network, seals=seals, fine=records("fine"))
+    locator = load_network("locator", options.run, *start, DEFAULT, device=options.device).eval()
+    return partial(embedding, tower=network, locator=locator, seals=seals, families=np.array(seals["family"]))
 
 
 def _fit(options: argparse.Namespace) -> None:
-    options.run.mkdir(parents=True, exist_ok=True)
     start = [options.start] if options.start else []
     for name in options.networks:
         network = load_network(name, *start, device=options.device)
-        seals = pool.Pool(options.pool)
-        lesson: Lesson
-        if name == "tower":
-            locator = load_network("locator", options.run, *start, device=options.device).eval()
-            lesson = partial(embedding, tower=network, locator=locator, pool=seals)
-        elif name == "locator":
-            lesson = partial(locating, locator=network, pool=seals)
-        else:
-            lesson = partial(verifying, verifier=network, pool=seals)
         schedule = Schedule(options.steps or STEPS[name], options.rate, options.seed)
-        fit(network, lesson, schedule, options.run / f"{name}.pt")
+        fit(network, _lesson(name, network, options, start), schedule, options.run / f"{name}.pt")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m train", description=__doc__)
-    parser.add_argument("command")
-    parser.add_argument("--networks", nargs="+")
-    for n in ("run", "pool", "start", "icons"):
-        parser.add_argument("--" + n, type=Path)
-    parser.add_argument("--steps", type=int)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rate", type=float, default=0.02)
-    parser.add_argument("--device", default="cpu")
-    options = parser.parse_args()
-    torch.set_num_threads(1)
+def _finetune(options: argparse.Namespace) -> None:
+    seals = read_impressions(options.folder)
+    # In evaluation mode the batch statistics stay those of the whole generated world.
+    tower, locator = (
+        load_network(name, options.start, device=options.device).eval() for name in ("tower", "locator")
+    )
+    lesson = partial(finetuning, tower=tower, locator=locator, seals=seals)
+    fit(tower, lesson, Schedule(options.steps, options.rate, options.seed), options.run / "tower.pt")
+
+
+def _parser() -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("--seed", type=int, default=0)
+    common.add_argument("--threads", type=int, default=cores())
+    icons = argparse.ArgumentParser(add_help=False)
+    icons.add_argument(
+        "--icons", type=Path, metavar="FOLDER", help="the `icons` folder of npm's simple-icons"
+    )
+    training = argparse.ArgumentParser(add_help=False)
+    training.add_argument(
+        "--run", required=True, type=Path, metavar="FOLDER", help="for checkpoints; resumes from them"
+    )
+    training.add_argument(
+        "--device", choices=("cpu", "cuda"), default="cuda" if torch.cuda.is_available() else "cpu"
+    )
+    parser = argparse.ArgumentParser("python -m train", description=__doc__)
+    commands = parser.add_subparsers(required=True)
+
+    generate = commands.add_parser("generate", parents=[common, icons], help="write the training sets")
+    generate.add_argument("pool", type=Path, metavar="POOL")
+    for name, count in (("seals", 26000), ("fine", 9000), ("pages", 7000)):
+        generate.add_argument(f"--{name}", type=int, default=count, metavar="N", help=f"default: {count}")
+    generate.set_defaults(command=_generate)
+
+    fitting = commands.add_parser("fit", parents=[common, training], help="train networks on a pool")
+    fitting.add_argument("pool", type=Path, metavar="POOL")
+    fitting.add_argument("--networks", nargs="+", choices=STEPS, default=list(STEPS))
+    fitting.add_argument(
+        "--start", type=Path, metavar="FOLDER", help="a run or bundle; default: random weights"
+    )
+    fitting.add_argument("--steps", type=int, help=f"default: {STEPS}")
+    fitting.add_argument("--rate", type=float, default=0.02)
+    fitting.set_defaults(command=_fit)
+
+    tuning = commands.add_parser(
+        "finetune", parents=[common, training], help="tune the tower to your own crops"
+    )
+    tuning.add_argument("folder", metavar="FOLDER", help="one subfolder of crops per seal")
+    tuning.add_argument(
+        "--start", type=Path, default=DEFAULT, metavar="FOLDER", help="default: the shipped bundle"
+    )
+    tuning.add_argument("--steps", type=int, default=200)
+    tuning.add_argument("--rate", type=float, default=0.0005)
+    tuning.set_defaults(command=_finetune)
+
+    sheet = commands.add_parser(
+        "sheet", parents=[common, icons], help="draw a contact sheet of training seals"
+    )
+    sheet.add_argument("path", type=Path, metavar="FILE.png")
+    sheet.set_defaults(
+        command=lambda options: samples.write_contact_sheet(options.path, options.seed, options.icons)
+    )
+
+    bundled = commands.add_parser("samples", parents=[common], help="draw the samples that the demo uses")
+    bundled.add_argument("folder", type=Path, metavar="FOLDER")
+    bundled.set_defaults(command=lambda options: samples.write_samples(options.folder))
+    return parser
+
+
+def main() -> int:
+    options = _parser().parse_args()
+    torch.manual_seed(options.seed)
+    torch.set_num_threads(options.threads)
     cv2.setNumThreads(1)
-    _fit(options)
+    try:
+        options.command(options)
+    except (SealmatchError, MissingFontError, OSError) as error:
+        return complain(str(error))
+    return 0
 
 
-main()
+if __name__ == "__main__":
+    sys.exit(main())

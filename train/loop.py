@@ -31,6 +31,7 @@ class Schedule:
 
 def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Path) -> None:
     """Train `network`, going on from `checkpoint` if that exists."""
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
     device = next(network.parameters()).device
     hidden = [p for p in network.parameters() if p.ndim > 1 and len(p) >= 16]
     others = [p for p in network.parameters() if p.ndim == 1 or len(p) < 16]

@@ -42,7 +42,7 @@ def fill(record: np.ndarray, number: int, icons: Path | None) -> None:
     across = random.choice([210] * 8 + [297, random.uniform(95, 210), random.uniform(95, 210)])  # millimetres
     shape = (SHEET[0] * 2, SHEET[1] * 2)
     designs = designs[: round(MOST_SEALS * (across / 210) ** 2)]
-    page = stamped_page(random, designs, shape[:: random.choice([1] * 6 + [-1])], shape[1] / across)
+    page = stamped_page(random, designs, random.choice([shape] * 6 + [shape[::-1]]), shape[1] / across)
     sheet = overview(page.image, *SHEET)
     boxes = np.reshape(page.boxes, (-1, 4)) * sheet.scale
     record["ink"], record["count"] = sheet.ink, len(boxes)

@@ -14,8 +14,13 @@ from train.generator.pages import stamped_page
 from train.generator.siblings import change_characters
 
 FIRST_SAMPLE = 900_000  # Held out from training, and past the designs that the benchmarks use.
-SAMPLES = {"chinese-company": "chinese_round", "name-chop": "square_chop", "office-stamp": "office_round",
-           "oval-chop": "oval", "received": "form"}  # fmt: skip
+SAMPLES = {
+    "chinese-company": "chinese_round",
+    "name-chop": "square_chop",
+    "office-stamp": "office_round",
+    "oval-chop": "oval",
+    "received": "form",
+}
 
 
 def write_samples(folder: Path) -> None:

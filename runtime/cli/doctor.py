@@ -16,8 +16,21 @@ from runtime.recognizer import Recognizer
 from runtime.results import Seal
 from runtime.samples import SAMPLES, enroll_samples
 
-PACKAGES = ("sealmatch", "onnxruntime", "numba", "numpy", "opencv-python-headless", "pillow", "pypdfium2",
-            "pycuda", "cuda-bindings", "tensorrt", "tensorrt-rtx", "tensorrt-rtx-cu13-bindings", "torch")  # fmt: skip
+PACKAGES = (
+    "sealmatch",
+    "onnxruntime",
+    "numba",
+    "numpy",
+    "opencv-python-headless",
+    "pillow",
+    "pypdfium2",
+    "pycuda",
+    "cuda-bindings",
+    "tensorrt",
+    "tensorrt-rtx",
+    "tensorrt-rtx-cu13-bindings",
+    "torch",
+)
 TOLERANCE = 0.01
 
 

@@ -29,9 +29,10 @@ CSV_COLUMNS = (
     "error",
 )
 # What a spreadsheet would run as a formula, or rewrite as a number, date or truth value.
+MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 NOT_KEPT_AS_TEXT = re.compile(
-    r"[\s=+\-@'＝＋－＠].*|[$(.]?\d[\d\s.,:/%)eE+-]*|true|false|(\d+[ ./-]*)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"  # noqa: RUF001
-    r"(?(1)[a-z]*[ ./-]*\d*|[a-z]*[ ./-]*\d+)",
+    r"[\s=+\-@'\uff1d\uff0b\uff0d\uff20].*|[$(.]?\d[\d\s.,:/%)e+-]*|true|false"
+    rf"|\d+[ ./-]*{MONTH}[ ./\d-]*|{MONTH}[ ./-]*\d[ ,./\d-]*",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -90,10 +91,18 @@ def csv_printer() -> Callable[[Result], None]:
 
     def print_rows(result: Result) -> None:
         rows: list[list[object]] = [
-            [seal.page, seal.decision, seal.name, seal.score, seal.candidates[0].name if seal.candidates else None,
-             seal.angle, *seal.box, seal.reason]
+            [
+                seal.page,
+                seal.decision,
+                seal.name,
+                seal.score,
+                seal.candidates[0].name if seal.candidates else None,
+                seal.angle,
+                *seal.box,
+                seal.reason,
+            ]
             for seal in result.seals
-        ]  # fmt: skip
+        ]
         for row in rows or [[None] * (len(CSV_COLUMNS) - 2)]:
             writer.writerow(map(_cell, [result.file, *row, result.error]))
 

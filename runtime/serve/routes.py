@@ -167,4 +167,6 @@ async def _problem(request: Request, error: Exception) -> Response:
         error = HTTPException(status, str(error))
     elif not isinstance(error, HTTPException):
         error = HTTPException(400, "the upload was broken off")
+    elif error.status_code == 405 and request.scope["path"].startswith("/v1/seals/"):
+        error.headers = {"Allow": "DELETE, GET, HEAD, PATCH, PUT"}  # Starlette lists only its first route's.
     return refusal(error)

@@ -42,9 +42,7 @@ def serve(options: Namespace) -> None:
         # The port opens only now, so the server is ready, and warm, whenever it answers at all.
         with (
             socket.create_server(address, family=family, backlog=1024) as listener,
-            closing(  # type: ignore[arg-type]
-                Batcher(recognizer, max(1, options.threads), metrics)
-            ) as batcher,
+            closing(Batcher(recognizer, max(1, options.threads), metrics)) as batcher,
         ):
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             config = uvicorn.Config(

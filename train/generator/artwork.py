@@ -94,6 +94,6 @@ def _draw_glyph(glyph: Glyph, image: np.ndarray, scale: float, x: float, y: floa
     )
     placed = cv2.warpAffine(bitmap, placing, window.shape[::-1])
     if glyph.cut_out:
-        np.minimum(window, ~placed, out=window)
+        np.minimum(window, 255 - placed, out=window)
     else:
         np.maximum(window, placed, out=window)

@@ -27,7 +27,7 @@ class MissingFontError(RuntimeError):
 @cache
 def _installed() -> dict[str, frozenset[int]]:
     bundled = Path(matplotlib.get_data_path(), "fonts", "ttf").glob("DejaVuS*.ttf")
-    paths = {Path(path).name: str(path) for path in [*findSystemFonts(), *bundled]}
+    paths = {Path(path).name: path for path in [*findSystemFonts(), *map(str, bundled)]}
     return {
         path: frozenset(TTFont(path, fontNumber=0, lazy=True).getBestCmap() or ())
         for _, path in sorted(paths.items())

@@ -1,6 +1,7 @@
 """Press a die onto a document and scan it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -12,8 +13,16 @@ from train.generator import clutter, noise
 from train.generator.artwork import Die
 
 # Red, blue, violet, green, light blue and black, as BGR.
-INKS = [(40, 30, 220), (70, 60, 235), (190, 50, 30), (210, 110, 60), (190, 60, 110), (80, 130, 30),
-        (225, 170, 70), (35, 30, 30)]  # fmt: skip
+INKS = [
+    (40, 30, 220),
+    (70, 60, 235),
+    (190, 50, 30),
+    (210, 110, 60),
+    (190, 60, 110),
+    (80, 130, 30),
+    (225, 170, 70),
+    (35, 30, 30),
+]
 PENS = [(150, 40, 20), (170, 80, 70), (40, 30, 30)]
 
 
@@ -96,7 +105,7 @@ def transfer_ink(
 ) -> np.ndarray:
     """The share of each pixel that gets ink: strokes swell, thin out and break with the pressure."""
     smoothed = cv2.blur(face, (3, 3)) if scale_of(from_die) < 0.45 else face
-    relief = cv2.warpAffine(smoothed, from_die[:2], shape[::-1]) / np.float32(255)
+    relief: np.ndarray = cv2.warpAffine(smoothed, from_die[:2], shape[::-1]) / np.float32(255)
     relief = noise.distort(random, relief, radius * 0.004 * wear * random.random(), random.randint(2, 5))
     if random.random() < 0.1 * wear:  # the stamp slipped
         slip = similarity(1, 0, *(random.gauss(0, radius * 0.01) for _ in "xy"))
@@ -140,7 +149,7 @@ def _turned_square(random: Random) -> np.ndarray:
     return np.array([[at, -out], [1 + out, at], [1 - at, 1 + out], [-out, 1 - at]])
 
 
-def lay(planes: np.ndarray, cover: np.ndarray, colour: list[float], strength: float) -> None:
+def lay(planes: np.ndarray, cover: np.ndarray, colour: Sequence[float], strength: float) -> None:
     """Inks are filters: each multiplies the light that the ones below let through."""
     for plane, level in zip(planes, colour, strict=True):
         plane *= 1 - cover * np.float32(strength * (1 - min(255, max(0, level)) / 255))

@@ -14,8 +14,14 @@ from train.generator.documents import Printer, paste
 from train.generator.impression import INKS, PENS, lay, paper, transfer_ink
 
 # Millimetres across.
-SIZES = {"square_chop": (18, 42), "hanko": (12, 26), "text_lines": (24, 70), "form": (42, 95), "picture": (18, 48),
-         "logo": (16, 50)}  # fmt: skip
+SIZES = {
+    "square_chop": (18, 42),
+    "hanko": (12, 26),
+    "text_lines": (24, 70),
+    "form": (42, 95),
+    "picture": (18, 48),
+    "logo": (16, 50),
+}
 USUAL_SIZE = (30, 50)
 PRESS_RADIUS = 130  # Ink is worked out at no less than this many pixels, then reduced.
 
@@ -86,7 +92,8 @@ def stamped_page(
         ink = clutter.signature_layer(random, (int(radius * 3), int(radius * 4)), radius) / np.float32(255)
         put(ink, top - len(ink) // 2, left - ink.shape[1] // 2, random.choice(PENS), random.uniform(0.5, 1))
 
-    busy, boxes = printed.copy(), []
+    busy = printed.copy()
+    boxes: list[tuple[float, float, float, float]] = []
     for design in designs:
         is_printed = design.family == "logo" or (design.family == "picture" and random.random() < 0.25)
         radius = min(random.uniform(*SIZES.get(design.family, USUAL_SIZE)) * unit / 2, min(shape) * 0.45)

@@ -13,7 +13,7 @@ from train.generator import fonts, parts
 from train.generator.artwork import Artwork, Glyph, Shape
 
 
-class _Polygons(BasePen):  # type: ignore[misc]
+class _Polygons(BasePen):
     def __init__(self) -> None:
         super().__init__()
         self.outlines: list[list[tuple[float, float]]] = []

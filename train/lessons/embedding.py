@@ -12,22 +12,21 @@ from runtime.geometry import turn_of
 from train.lessons.views import MIRROR, circle_of, pose_on_canvas, small_view
 from train.networks.locator import Locator
 from train.networks.tower import Tower, correlate
-from train.pool import Pool
 
 ANGLES, SHARPNESS, MARGIN = 64, 22, 0.08
 
 
 def embedding(
-    random: Random, tower: Tower, locator: Locator, pool: Pool, pairs: int = 96
+    random: Random, tower: Tower, locator: Locator, seals: np.ndarray, families: np.ndarray, pairs: int = 96
 ) -> dict[str, Tensor]:
     # Seals of one family are the ones that are hard to tell apart.
-    family = np.flatnonzero(pool.families == random.choice(pool.families)).tolist()
+    family = np.flatnonzero(families == random.choice(families)).tolist()
     alike = random.sample(family, min(len(family), pairs * 3 // 4))
-    chosen = {*alike, *random.sample(range(len(pool)), min(len(pool), pairs))}
+    chosen = {*alike, *random.sample(range(len(seals)), min(len(seals), pairs))}
     places = sorted(chosen, key=lambda place: (place not in alike, random.random()))[:pairs]
     views, circles, turns = [], [], []
     for place in places:
-        record, first, mirror = pool.records[place], random.choice([0, 2]), random.random() < 0.3
+        record, first, mirror = seals[place], random.choice([0, 2]), random.random() < 0.3
         for index in (first, first + 1):
             view, move = small_view(random, record["ink"][index], mirror)
             pose = move @ pose_on_canvas(record, index)
@@ -43,7 +42,8 @@ def embedding(
     error = (found - truth).norm(dim=1, keepdim=True) / truth[:, 2:]
     circle = truth + (found - truth) * (0.14 / error).clamp(max=1)
     angles = torch.tensor(turns, device=device)
-    return pair_loss(*tower(small, circle), angles[0::2] - angles[1::2])
+    spectra, vectors = tower(small, circle)
+    return pair_loss(spectra, vectors, angles[0::2] - angles[1::2])
 
 
 def pair_loss(spectra: Tensor, vectors: Tensor, angles: Tensor | None) -> dict[str, Tensor]:

@@ -8,13 +8,12 @@ from torch import Tensor
 
 from train.lessons.views import circle_of, pose_on_canvas, small_view
 from train.networks.locator import Locator
-from train.pool import Pool
 
 
-def locating(random: Random, locator: Locator, pool: Pool, batch: int = 64) -> dict[str, Tensor]:
+def locating(random: Random, locator: Locator, seals: np.ndarray, batch: int = 64) -> dict[str, Tensor]:
     views, circles = [], []
     for _ in range(batch):
-        record, index = pool.records[random.randrange(len(pool))], random.randrange(4)
+        record, index = seals[random.randrange(len(seals))], random.randrange(4)
         view, move = small_view(random, record["ink"][index], random.random() < 0.5)
         views.append(view)
         circles.append(circle_of(move @ pose_on_canvas(record, index)))

@@ -8,80 +8,98 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, max_pool2d, softplus
 
-from runtime.geometry import sample, scale_of, similarity, unit_to_pixels
+from runtime.geometry import pixels_to_unit, sample, scale_of, similarity, unit_to_pixels
 from train.generator.artwork import DIE_SIDE
 from train.lessons.views import MIRROR, retoned
 from train.networks.verifier import Verifier
-from train.pool import Pool
 
-PLATE_RADIUS = (82, 108)  # pixels; the runtime's plate lies within this range
+PLATE_RADIUS = (92, 116)  # pixels; the runtime's plate lies within this range
+SIDE = 64
+_FROM_PATCH = pixels_to_unit(SIDE)
+_FROM_LABEL = pixels_to_unit(SIDE // 4)
 
 
 def _somewhere_on(random: Random, label: np.ndarray) -> np.ndarray:
-    """A point of the die, drawn in proportion to a label map."""
-    mass = label.ravel().cumsum()
-    row, column = divmod(int(np.searchsorted(mass, random.random() * mass[-1])), len(label))
-    return (np.array([column, row]) + 0.5) * DIE_SIDE / len(label)
+    """A point of the die where a label map is set, however faintly."""
+    points = cv2.findNonZero(cv2.compare(label, 40, cv2.CMP_GT))  # type: ignore[call-overload]
+    point = (len(label) / 2,) * 2 if points is None else points[random.randrange(len(points))]
+    return (np.ravel(point) + 0.5) * (DIE_SIDE / len(label))
 
 
-def _patch(random: Random, pool: Pool, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """A pair of patches, and at a quarter of their size: differs (two maps), faces, printed ink."""
-    kind = random.choices(["genuine", "sibling", "stranger"], [42, 53, 5])[0]
-    records = [pool.records[random.randrange(len(pool))]] * 2
+def _patch(random: Random, pool: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Two patches, and at a quarter of their size: differs (two maps), faces, printed ink."""
+    kind = random.choices(["genuine", "sibling", "stranger"], [42, 55, 3])[0]
+    records = [pool[random.randrange(len(pool))]] * 2
     first = random.randrange(4)
     indices = (first, first ^ 1 if kind == "genuine" else first ^ random.choice([2, 3]))
     if kind == "stranger":
-        records[1] = pool.records[random.randrange(len(pool))]
-    aim = records[0]["differs"][..., 0] if kind == "sibling" else records[0]["face"][first // 2]
+        records[1] = pool[random.randrange(len(pool))]
+    aim = (
+        cv2.extractChannel(records[0]["differs"], 0) if kind == "sibling" else records[0]["face"][first // 2]
+    )
     step = scale_of(records[0]["circle"][0]) / random.uniform(*PLATE_RADIUS)
-    x, y = _somewhere_on(random, aim) + [random.uniform(-0.35, 0.35) * side * step for _ in "xy"]
-    to_die = similarity(step * side / 2, random.uniform(0, 360), x, y)
+    x, y = _somewhere_on(random, aim) + [random.uniform(-0.3, 0.3) * SIDE * step for _ in "xy"]
+    to_die = similarity(step * SIDE / 2, random.uniform(0, 360), x, y)
     to_die = to_die @ MIRROR if random.random() < 0.5 else to_die
+    label_to_die = pixels_to_unit(DIE_SIDE) @ to_die @ _FROM_LABEL
 
     def label(image: np.ndarray) -> np.ndarray:
-        to_label = unit_to_pixels(len(image)) @ np.linalg.inv(unit_to_pixels(DIE_SIDE)) @ to_die
-        return sample(image, to_label @ np.linalg.inv(unit_to_pixels(side // 4)), side // 4)
+        return sample(image, unit_to_pixels(len(image)) @ label_to_die, SIDE // 4)
 
-    patches, faces, printed = [], [], []
-    slack = random.choice([0.08, 0.2, 0.45]) * 2 / side  # what registration leaves
-    for record, index in zip(records, indices, strict=True):
-        off = np.eye(3)
-        off[:2] += [[random.gauss(0, slack * part) for part in (0.5, 0.5, 1)] for _ in "xy"]
-        to_canvas = record["from_die"][index] @ to_die @ off @ np.linalg.inv(unit_to_pixels(side))
-        patch = retoned(random, sample(record["ink"][index], to_canvas, side))
-        blurred = random.random() < 0.08
-        patches.append(cv2.GaussianBlur(patch, (0, 0), random.uniform(0.6, 1.1)) if blurred else patch)
-        faces.append(label(record["face"][index // 2]))
-        printed.append(label(record["printed"][index]))
+    patches = []
+    slack = random.choice([0.08, 0.2, 0.2, 0.5]) * 2 / SIDE  # what registration leaves
+    pair = list(zip(records, indices, strict=True))
+    for record, index in pair:
+        off = similarity(
+            1 + random.gauss(0, slack / 2),
+            random.gauss(0, slack * 28),
+            random.gauss(0, slack),
+            random.gauss(0, slack),
+        )
+        patch = retoned(
+            random, sample(record["ink"][index], record["from_die"][index] @ to_die @ off @ _FROM_PATCH, SIDE)
+        )
+        patches.append(
+            cv2.GaussianBlur(patch, (0, 0), random.uniform(0.6, 1.3)) if random.random() < 0.08 else patch
+        )
+    ink = label(cv2.merge([r["face"][i // 2] for r, i in pair] + [r["printed"][i] for r, i in pair]))
     if kind == "stranger":
-        differs = [cv2.absdiff(*faces) // 2, cv2.max(*faces)]
+        differs = np.stack([cv2.absdiff(ink[..., 0], ink[..., 1]) // 2, ink[..., :2].max(axis=2)], 2)
     else:
-        differs = list(cv2.split(label(records[0]["differs"]) * (kind == "sibling")))
-    return cv2.merge(patches), np.stack([*differs, *faces, *printed])
+        differs = label(records[0]["differs"]) if kind == "sibling" else np.zeros_like(ink[..., :2])
+    return *patches, np.concatenate([differs, ink], 2)
 
 
 def verifying(
-    random: Random, verifier: Verifier, pool: Pool, batch: int = 96, side: int = 80
+    random: Random, verifier: Verifier, seals: np.ndarray, fine: np.ndarray, batch: int = 96
 ) -> dict[str, Tensor]:
-    device = verifier.maps.weight.device
-    pairs, labels = zip(*(_patch(random, pool, side) for _ in range(batch)), strict=True)
-    differs, has_ink, shown = verifier(torch.from_numpy(np.stack(pairs)).to(device)).unbind(1)
-    maps = avg_pool2d(torch.from_numpy(np.stack(labels)).to(device).float() / 255, 2)
-    changed = maps[:, 0] > 0.035
+    columns = zip(*(_patch(random, fine if place % 2 else seals) for place in range(batch)), strict=True)
+    queries, templates, labels = (
+        torch.from_numpy(np.stack(column)).to(verifier.maps.weight.device) for column in columns
+    )
+    differs, has_ink, shown = verifier(queries, templates).unbind(1)
+    maps = avg_pool2d(labels.permute(0, 3, 1, 2).float() / 255, 2)
     untouched = max_pool2d(maps[:, 1:2], 3, 1, 1)[:, 0] < 0.01
     inked = maps[:, 2:4].amax(1) > 0.05
     share_shown = ((maps[:, 4:6] + 0.01) / (0.6 * maps[:, 2:4] + 0.01)).clamp(max=1).amin(1)
+    # A change counts in its strongest cells, however slight it is, and only where ink was printed.
+    changed = (
+        (maps[:, 0] > 0.02)
+        & (maps[:, 0] > 0.4 * max_pool2d(maps[:, :1], 3, 1, 1)[:, 0])
+        & (share_shown > 0.25)
+    )
+    weight = changed * (6 / changed.sum((1, 2), keepdim=True).clamp(min=6))
 
-    cell_loss = (softplus(-differs) * changed + softplus(differs) * untouched).mean()
-    # One cell decides a whole seal, so the worst cell of each patch is what matters most.
-    false_alarm = differs.masked_fill(~untouched, -30).flatten(1).logsumexp(1)
+    cell_loss = (softplus(-differs) * weight + softplus(differs) * untouched).mean()
+    # One cell decides a whole seal, so the worst cell of each patch matters most.
+    false_alarm = differs.masked_fill(~untouched, -30).flatten(1).amax(1)
     alarm = differs.masked_fill(untouched, -30).flatten(1).amax(1)
-    visible = (changed * share_shown).flatten(1).amax(1) > 0.4
-    patch_loss = (softplus(false_alarm - 1) + softplus(1 - alarm) * visible).mean()
+    altered = changed.flatten(1).any(1)
+    patch_loss = (1.5 * softplus(false_alarm) + 0.5 * softplus(-alarm) * altered).mean()
     ink_loss = binary_cross_entropy_with_logits(has_ink, inked.float())
     shown_loss = binary_cross_entropy_with_logits(shown, share_shown, inked.float())
     return {
-        "loss": 4 * cell_loss + 0.5 * patch_loss + 0.2 * ink_loss + 0.4 * shown_loss,
-        "caught": ((alarm > 0) & visible).sum() / visible.sum().clamp(min=1),
-        "false_alarms": (differs.masked_fill(~untouched, -30).flatten(1).amax(1) > 0).float().mean(),
+        "loss": 10 * cell_loss + patch_loss + 0.15 * ink_loss + 0.3 * shown_loss,
+        "caught": ((alarm > 0) & altered).sum() / altered.sum().clamp(min=1),
+        "false_alarms": (false_alarm > 0).float().mean(),
     }

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from runtime.canvas import SIDE
-from runtime.shrink import halve
 from runtime.geometry import sample, scale_of, similarity, unit_to_pixels
+from runtime.shrink import halve
 
 MIRROR = np.diag([-1.0, 1, 1])
 

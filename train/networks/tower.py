@@ -35,7 +35,10 @@ class Tower(nn.Module):
         self.vector = nn.Sequential(nn.BatchNorm1d(192 + 6 * CHANNELS), nn.Linear(192 + 6 * CHANNELS, VECTOR))
         turns = torch.arange(-OVERLAP, SPOKES + OVERLAP + 1) * (2 * math.pi / SPOKES)
         radii = torch.linspace(0.03, 1.06, RINGS)[:, None, None]
-        self.register_buffer("polar", radii * torch.stack([turns.cos(), -turns.sin()], 1), persistent=False)
+        ring = radii * torch.stack([turns.cos(), -turns.sin()], 1)
+        # A circle's x, y and radius times these rows is its sampling grid.
+        polar = torch.stack([*(axis.expand_as(ring) for axis in torch.eye(2)), ring]).flatten(1)
+        self.register_buffer("polar", polar, persistent=False)
         # TensorRT has no DFT, and at this size a matrix product is as quick.
         phases = torch.outer(torch.arange(HARMONICS), torch.arange(COLUMNS)) * (2 * math.pi / COLUMNS)
         fourier = torch.stack([phases.cos(), -phases.sin()], 1).flatten(0, 1) / COLUMNS
@@ -43,7 +46,8 @@ class Tower(nn.Module):
 
     def forward(self, small: Tensor, circle: Tensor) -> tuple[Tensor, Tensor]:
         """The features' spectrum over angle (harmonic, real or imaginary, channel), and the vector."""
-        grid = self.polar * circle[:, None, None, 2:3] + circle[:, None, None, :2]
+        with torch.autocast(small.device.type, enabled=False):
+            grid = (circle @ self.polar).reshape(-1, RINGS, SPOKES + 2 * OVERLAP + 1, 2)
         unwrapped = nn.functional.grid_sample(planes(small), grid, align_corners=False)
         hidden = self.layers(unwrapped.contiguous(memory_format=torch.channels_last))
         features, summary = self.features(hidden), self.summary(hidden)

@@ -67,7 +67,7 @@ def gpu_name() -> str:
 
 
 def build(network: Network, precision: str) -> bytes:
-    from runtime.backends.gpu.half import load_onnx
+    from runtime.backends.gpu.precision import load_onnx
 
     trt, logger = tensorrt()
     builder = succeeded(trt.Builder(logger), "start")

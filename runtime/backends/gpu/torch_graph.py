@@ -37,10 +37,13 @@ def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, **given: An
 
 # Each operator in the one form that `python -m export` writes; `doctor` checks the results.
 OPERATORS: dict[str, Callable[..., Tensor]] = {
+    "Abs": torch.abs,
     "Add": torch.add,
-    "AveragePool": lambda x, kernel_shape, strides, **_: functional.avg_pool2d(x, kernel_shape, strides),
-    "BatchNormalization": lambda x, scale, bias, mean, var, epsilon, **_: functional.batch_norm(x, mean, var, scale, bias, eps=epsilon),
+    "BatchNormalization": lambda x, scale, bias, mean, var, epsilon, **_: functional.batch_norm(
+        x, mean, var, scale, bias, eps=epsilon
+    ),
     "Cast": lambda x, to, **_: x.to(TYPES[to]),
+    "Clip": torch.clamp,
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
     "Conv": _convolve,
     "Div": torch.div,
@@ -57,6 +60,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Relu": torch.relu,
     "Reshape": lambda x, shape, **_: x.reshape(shape),
     "Resize": lambda x, *_, **__: functional.interpolate(x, scale_factor=2.0),
+    "Round": torch.round,
     "Sigmoid": torch.sigmoid,
     "Slice": _slice,
     "Softmax": lambda x, axis: x.softmax(axis),
@@ -64,7 +68,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Sub": torch.sub,
     "Transpose": lambda x, perm: x.permute(perm),
     "Unsqueeze": _unsqueeze,
-}  # fmt: skip
+}
 
 
 class TorchGraph:

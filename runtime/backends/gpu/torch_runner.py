@@ -7,7 +7,7 @@ import torch
 
 from runtime.backends.gpu.backend import Step
 from runtime.backends.gpu.driver import Gpu
-from runtime.backends.gpu.half import load_onnx
+from runtime.backends.gpu.precision import load_onnx
 from runtime.backends.gpu.torch_graph import TorchGraph
 from runtime.bundle import Network, Tensor
 from runtime.errors import DeviceError

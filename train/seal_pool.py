@@ -3,13 +3,10 @@
 Each record holds a design and one look-alike, with two impressions of each.
 """
 
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from runtime.canvas import SIDE, make_canvas
 from runtime.geometry import unit_to_pixels
@@ -30,19 +27,23 @@ RECORD = np.dtype(
         ("face", np.uint8, (2, LABEL_SIDE // 2, LABEL_SIDE // 2)),
         ("printed", np.uint8, (4, LABEL_SIDE // 2, LABEL_SIDE // 2)),
         ("differs", np.uint8, (LABEL_SIDE, LABEL_SIDE, 2)),  # plainly, and at all
+        ("family", np.int64),
     ]
 )
-CHUNK = 50
+SMALL_PRINT = ("chinese_round", "oval", "office_round", "text_lines", "form")
+FIRST_FINE = 1_000_000
 
 
 def _reduced(image: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
 
 
-def _fill(record: np.ndarray, number: int, icons: Path | None) -> int:
-    original = design(number, held_out=False, icons=icons)
+def fill(record: np.ndarray, number: int, icons: Path | None, fine: bool) -> None:
+    """Fine records have small print in fair condition, where one character is hardest to judge."""
+    families = SMALL_PRINT if fine else tuple(FAMILIES)
+    original = design(number + FIRST_FINE * fine, held_out=False, families=families, icons=icons)
     random = original.random
-    kind = random.choices(siblings.KINDS, [68, 7, 7, 15, 3])[0]
+    kind = random.choices(siblings.KINDS, [94, 1, 1, 4, 0] if fine else [68, 7, 7, 15, 3])[0]
     dies = [original.die, siblings.sibling(random, original.artwork, kind)]
     tolerances = (1 if kind == "characters" else 4, 0)
     differs = cv2.merge([siblings.difference(dies[0], dies[1], reach) for reach in tolerances])
@@ -50,7 +51,7 @@ def _fill(record: np.ndarray, number: int, icons: Path | None) -> int:
     record["circle"] = [die.circle for die in dies]
     record["face"] = [_reduced(die.face, LABEL_SIDE // 2) for die in dies]
     for index in range(4):
-        conditions = random.choices([HARSH, WORN, CLEAN], [58, 32, 10])[0]
+        conditions = random.choices([HARSH, WORN, CLEAN], [12, 63, 25] if fine else [58, 32, 10])[0]
         colour = original.colour if random.random() < 0.8 else None
         impression = press(random, dies[index // 2], conditions, colour)
         image = attack(random, impression.image) if random.random() < 0.06 else impression.image
@@ -63,31 +64,4 @@ def _fill(record: np.ndarray, number: int, icons: Path | None) -> int:
         ink = cv2.convertScaleAbs(impression.ink, alpha=255)
         on_die = cv2.warpAffine(ink, to_image[:2], (256, 256), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         record["printed"][index] = _reduced(on_die, LABEL_SIDE // 2)
-    return list(FAMILIES).index(original.family)
-
-
-def _fill_chunk(start: int, path: Path, first_design: int, icons: Path | None) -> list[int]:
-    cv2.setNumThreads(1)
-    records = np.load(path, mmap_mode="r+")
-    places = range(start, min(start + CHUNK, len(records)))
-    return [_fill(records[place], first_design + place, icons) for place in places]
-
-
-def generate(folder: Path, designs: int, seed: int, icons: Path | None, workers: int) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "families.npy").unlink(missing_ok=True)  # Written last, so it marks a whole pool.
-    np.lib.format.open_memmap(folder / "pool.npy", "w+", RECORD, (designs,)).flush()
-    fill = partial(_fill_chunk, path=folder / "pool.npy", first_design=seed * 10**7, icons=icons)
-    starts = range(0, designs, CHUNK)
-    with ProcessPoolExecutor(workers) as pool:
-        chunks = list(tqdm(pool.map(fill, starts), "generating", len(starts), unit_scale=CHUNK))
-    np.save(folder / "families.npy", np.concatenate(chunks))
-
-
-class Pool:
-    def __init__(self, folder: Path) -> None:
-        self.families = np.load(folder / "families.npy")
-        self.records = np.asarray(np.load(folder / "pool.npy", mmap_mode="r"))
-
-    def __len__(self) -> int:
-        return len(self.families)
+    record["family"] = list(FAMILIES).index(original.family)

@@ -1,0 +1,36 @@
+# Each target sets up what it needs in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint gpu-check
+
+demo: .venv/runtime.installed
+	$(BIN)/sealmatch demo
+
+test: .venv/dev.installed
+	$(BIN)/pytest
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Needs an NVIDIA GPU, and the CUDA toolkit to build PyCUDA. DEVICE is cuda or tensorrt.
+DEVICE ?= tensorrt
+gpu-check: .venv/dev.installed
+	$(BIN)/pip install --quiet --editable ".[$(DEVICE)]"
+	$(BIN)/sealmatch warmup --device $(DEVICE)
+	$(BIN)/sealmatch doctor
+	$(BIN)/pytest -m gpu
+	$(BIN)/python -m benchmarks scan --device $(DEVICE)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/runtime.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/dev.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

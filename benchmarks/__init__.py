@@ -1,0 +1,1 @@
+"""Accuracy, speed and memory on your own machine, beside peers and against the project's targets."""

@@ -1,0 +1,61 @@
+"""Measure sealmatch on this machine."""
+
+import argparse
+import json
+import platform
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import cv2
+
+from benchmarks import generated, pages, real, scan, serving, speed
+from benchmarks.figures import Bench
+from runtime.backends import DEVICES
+from runtime.cli.arguments import cores
+
+NEED_REAL = {"seals": real.real_seals, "dies": real.real_dies, "pages": pages.real_pages}
+USUAL = {
+    "speed": speed.speed,
+    "paper": generated.paper_protocol,
+    "look-alikes": generated.look_alikes,
+    "documents": pages.documents,
+    "http": serving.http,
+    "scan": scan.scan,
+}
+LONG = {"large": generated.large_gallery, "soak": serving.soak}
+SUITES = NEED_REAL | USUAL | LONG
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: all but the last two"
+    )
+    parser.add_argument("--real", type=Path, metavar="FOLDER", help="real scans: see docs/benchmarks.md")
+    parser.add_argument("--device", choices=DEVICES, default="cpu")
+    parser.add_argument("--model", type=Path, metavar="BUNDLE")
+    parser.add_argument("--scale", type=float, default=1, help="shrink or grow every generated set")
+    parser.add_argument("--json", type=Path, metavar="FILE")
+    options = parser.parse_args()
+    names = options.suites or [*(NEED_REAL if options.real else ()), *USUAL]
+    for name in names:
+        if name not in SUITES or (name in NEED_REAL and not options.real):
+            parser.error(f"{name} needs --real" if name in SUITES else f"there is no suite {name}")
+    cv2.setNumThreads(1)  # Peers get one core too.
+    print(
+        f"{platform.platform()}, {cores()} cores, Python {platform.python_version()}, OpenCV {cv2.__version__}"
+    )
+    records = []
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options.device, options.model, options.real, options.scale, Path(scratch))
+        for name in names:
+            print(name)
+            for figure in SUITES[name](bench):
+                print(figure.line(), flush=True)
+                records.append({"suite": name, **asdict(figure)})
+    if options.json:
+        options.json.write_text(json.dumps(records, indent=1) + "\n")
+
+
+main()

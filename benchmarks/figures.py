@@ -1,0 +1,72 @@
+"""A measured figure, and what the suites share."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.peers import unit_milliseconds
+from runtime import Recognizer
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    unit: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def line(self) -> str:
+        verdict = ""
+        if self.at_least is not None:
+            verdict = f"{'met' if self.value >= self.at_least else 'MISSED'}: at least {self.at_least:.3g}"
+        if self.at_most is not None:
+            verdict = f"{'met' if self.value <= self.at_most else 'MISSED'}: at most {self.at_most:.3g}"
+        return f"  {self.name:<72}{self.value:>10.{0 if self.value >= 1000 else 2}f} {self.unit:<5} {verdict}".rstrip()
+
+
+def share(name: str, outcomes: Iterable[object], **target: float) -> Figure:
+    flags = [bool(outcome) for outcome in outcomes]
+    return Figure(
+        f"{name} ({sum(flags)} of {len(flags)})", 100 * sum(flags) / max(1, len(flags)), "%", **target
+    )
+
+
+def milliseconds(call: Callable[[Any], object], inputs: Iterable[Any]) -> np.ndarray:
+    times = []
+    for one in inputs:
+        start = time.perf_counter()
+        call(one)
+        times.append(time.perf_counter() - start)
+    return np.array(times) * 1000
+
+
+def latency(name: str, times: np.ndarray, at_most: float | None = None) -> Iterator[Figure]:
+    yield Figure(f"{name}, p50", float(np.median(times)), "ms", at_most=at_most)
+    yield Figure(f"{name}, p99", float(np.percentile(times, 99)), "ms")
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The settings of one run."""
+
+    device: str
+    model: Path | None
+    real: Path | None
+    scale: float  # of every generated set
+    scratch: Path
+
+    def recognizer(self, gallery: Path | None = None, threads: int = 1) -> Recognizer:
+        return Recognizer(gallery, self.device, threads, model=self.model)
+
+    def count(self, full: int) -> int:
+        return max(4, round(full * self.scale))
+
+    @cached_property
+    def unit(self) -> float:
+        return unit_milliseconds()

@@ -1,0 +1,81 @@
+"""Samples, made-up pages and real processes for the tests."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import httpx
+import numpy as np
+
+from runtime.samples import SAMPLES
+
+NAMES = sorted(path.stem for path in SAMPLES.glob("seals/*.png"))
+
+
+def template_file(name):
+    return SAMPLES / "seals" / f"{name}.png"
+
+
+def scan_file(name):
+    return SAMPLES / "scans" / f"{name}.jpg"
+
+
+def template(name):
+    return cv2.imread(str(template_file(name)))
+
+
+def scan(name):
+    return cv2.imread(str(scan_file(name)))
+
+
+def sheet(*stamps):
+    """A printed A4 page at 150 dpi. Each stamp is an image and the x and y of its corner."""
+    page = np.full((1754, 1240, 3), 255, np.uint8)
+    text = "The parties agree that the goods are delivered within thirty days of the order, carriage paid."
+    for row in range(16):
+        cv2.putText(
+            page, text[row % 7 :], (120, 200 + 34 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (20, 20, 20), 1
+        )
+    for image, x, y in stamps:
+        scale = 250 / max(image.shape)
+        stamp = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        window = page[y : y + len(stamp), x : x + stamp.shape[1]]
+        window[:] = np.minimum(window, stamp[: len(window), : window.shape[1]])
+    return page
+
+
+def verdicts(seals):
+    return [(seal.decision, seal.name) for seal in seals]
+
+
+def run(*arguments, module="runtime", **options):
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **options)
+
+
+@contextmanager
+def serving(gallery, *arguments, **client_options):
+    """A real server on a free loopback port: its process, and a client that has the admin key."""
+    command = [
+        sys.executable,
+        "-m",
+        "runtime.serve",
+        "--gallery",
+        str(gallery),
+        "--port",
+        "0",
+        *map(str, arguments),
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(line for line in server.stderr if "is serving" in line).split()[-1]
+            key = Path(f"{gallery}.admin-key").read_text().strip()
+            headers = {"Authorization": f"Bearer {key}"}
+            with httpx.Client(
+                base_url=url, headers=headers, trust_env=False, timeout=60, **client_options
+            ) as client:
+                yield server, client
+        finally:
+            server.terminate()

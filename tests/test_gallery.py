@@ -1,0 +1,231 @@
+"""The gallery file: what it keeps, what it erases, and what it survives."""
+
+import os
+import random
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from support import NAMES, run, scan, scan_file, template, template_file
+
+from runtime import GalleryError, InputError, ModelError, Recognizer
+from runtime.bundle import DEFAULT
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def python(script, *arguments, **options):
+    return subprocess.Popen(
+        [sys.executable, "-c", script, *map(str, arguments)], stdout=subprocess.PIPE, text=True, **options
+    )
+
+
+def test_only_a_successful_enrolment_creates_a_gallery_and_it_is_private(tmp_path):
+    path = tmp_path / "new?#.db"
+    with Recognizer(path) as recognizer:
+        with pytest.raises(GalleryError, match="no such gallery"):
+            recognizer.identify(scan("received"))
+        with pytest.raises(InputError, match="blank"):
+            recognizer.enroll("blank", np.full((100, 100), 250, np.uint8))
+        assert not path.exists()
+        recognizer.enroll("received", template("received"))
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_another_programs_file_is_left_alone(tmp_path):
+    database, text = tmp_path / "other.db", tmp_path / "notes.txt"
+    sql(database, "CREATE TABLE theirs (x)")
+    text.write_text("notes " * 100)
+    for path in (database, text):
+        before = path.read_bytes()
+        with pytest.raises(GalleryError, match="not a"), Recognizer(path) as recognizer:
+            recognizer.enroll("received", template("received"))
+        assert path.read_bytes() == before
+
+
+def test_a_newer_format_is_refused(gallery):
+    sql(gallery, "PRAGMA user_version = 99")
+    with pytest.raises(GalleryError, match="newer"), Recognizer(gallery) as recognizer:
+        recognizer.names()
+
+
+def test_a_gallery_of_format_1_opens_whole(tmp_path):
+    with Recognizer(shutil.copy(Path(__file__).parent / "data" / "format-1.gallery", tmp_path)) as recognizer:
+        assert recognizer.names() == {"受付": 1, "oval": 2}
+        assert [change.action for change in recognizer.log()] == ["enroll", "add", "enroll", "rename"]
+        assert recognizer.identify(scan("oval-chop"))[0].name == "oval"
+        assert recognizer.identify(scan("received"))[0].name == "受付"
+
+
+def test_add_replace_rename_remove_and_their_log(tmp_path):
+    with Recognizer(tmp_path / "seals.db") as recognizer:
+        assert recognizer.enroll("a", template("received")).added == 1
+        assert recognizer.enroll("a", template_file("received")).added == 0
+        with pytest.raises(GalleryError, match="add or replace"):
+            recognizer.enroll("a", template("oval-chop"))
+        recognizer.enroll("a", template("oval-chop"), add=True)
+        assert [recognizer.identify(scan(name))[0].name for name in ("received", "oval-chop")] == ["a", "a"]
+        with pytest.raises(InputError):
+            recognizer.enroll("a", template("name-chop"), b"junk", replace=True)
+        assert recognizer.names() == {"a": 2}
+        recognizer.enroll("a", template("name-chop"), replace=True)
+        recognizer.rename("a", "e\u0301")
+        assert [recognizer.identify(scan(name))[0].name for name in ("received", "name-chop")] == [None, "é"]
+        recognizer.remove("é")
+        assert recognizer.identify(scan("name-chop"))[0].candidates == ()
+        assert [change.action for change in recognizer.log()] == [
+            "enroll",
+            "add",
+            "replace",
+            "rename",
+            "remove",
+        ]
+
+
+def test_random_changes_by_one_recognizer_are_followed_by_another(tmp_path):
+    draw, enrolled = random.Random(1), {}
+    with Recognizer(tmp_path / "seals.db") as writer, Recognizer(tmp_path / "seals.db") as reader:
+        for step in range(40):
+            design, name = draw.choice(NAMES), f"name {step}"
+            if design not in enrolled:
+                writer.enroll(enrolled.setdefault(design, name), template(design))
+            elif draw.random() < 0.5:
+                writer.remove(enrolled.pop(design))
+            else:
+                writer.rename(enrolled[design], name)
+                enrolled[design] = name
+            if draw.random() < 0.5:
+                assert [reader.identify(template(one))[0].name for one in NAMES] == list(
+                    map(enrolled.get, NAMES)
+                )
+
+
+def test_removal_leaves_no_trace_of_the_image(gallery):
+    ((png, summary),) = sql(
+        gallery,
+        "SELECT png, summary FROM impressions JOIN features ON impression = id WHERE name = 'oval-chop'",
+    )
+    pieces = [
+        blob[start : start + 48] for blob in (png, summary) for start in range(200, len(blob) - 200, 1000)
+    ]
+    assert sum(piece in gallery.read_bytes() for piece in pieces) > 0.9 * len(pieces)
+    with Recognizer(gallery) as recognizer:
+        recognizer.remove("oval-chop")
+        assert not any(piece in path.read_bytes() for path in gallery.parent.iterdir() for piece in pieces)
+
+
+def test_a_loose_crop_is_stored_without_what_surrounds_it():
+    loose = cv2.copyMakeBorder(
+        template("office-stamp"), 110, 110, 110, 110, cv2.BORDER_CONSTANT, value=(255,) * 3
+    )
+    with Recognizer(None) as recognizer:
+        recognizer.enroll("stamp", loose)
+        stored = cv2.imdecode(np.frombuffer(recognizer.impressions("stamp")[0], np.uint8), cv2.IMREAD_COLOR)
+    assert max(stored.shape) < 1.35 * max(template("office-stamp").shape)
+
+
+def test_another_models_features_are_rebuilt_and_never_used(gallery, recognizer):
+    sql(gallery, "UPDATE features SET model = 'older', summary = zeroblob(9), plate = zeroblob(9)")
+    with Recognizer(gallery) as reopened:
+        assert reopened.identify(scan("oval-chop"))[0].score == pytest.approx(
+            recognizer.identify(scan("oval-chop"))[0].score, abs=0.01
+        )
+    assert sql(gallery, "SELECT count(*), count(*) FILTER (WHERE model = 'older') FROM features") == [
+        (len(NAMES), 0)
+    ]
+
+
+def test_a_damaged_bundle_is_refused(tmp_path):
+    bundle = shutil.copytree(DEFAULT, tmp_path / "model")
+    (bundle / "tower.onnx").write_bytes(b"")
+    with pytest.raises(ModelError, match="fingerprint"):
+        Recognizer(None, model=bundle)
+
+
+def test_a_backup_during_writes_is_whole_and_a_restore_is_noticed(gallery, tmp_path):
+    with Recognizer(gallery) as writer, Recognizer(gallery) as reader, ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(lambda: [writer.enroll(f"copy {n}", template("received")) for n in range(30)])
+        for number in range(5):
+            reader.backup(tmp_path / f"{number}.db")
+            assert sql(tmp_path / f"{number}.db", "PRAGMA integrity_check") == [("ok",)]
+        writing.result()
+        with pytest.raises(GalleryError, match="exists"):
+            reader.backup(tmp_path / "0.db")
+        assert (tmp_path / "0.db").stat().st_mode & 0o777 == 0o600
+        assert run("remove", gallery, "oval-chop").returncode == 0
+        assert reader.identify(scan("oval-chop"))[0].name is None
+        os.replace(tmp_path / "0.db", gallery)
+        assert reader.identify(scan("oval-chop"))[0].name == "oval-chop"
+
+
+ENROL_UNTIL_STOPPED = """
+import itertools, resource, sys
+from runtime import GalleryError, Recognizer
+gallery, image, prefix, room = sys.argv[1:]
+recognizer = Recognizer(gallery)
+recognizer.warm_up()
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(room), int(room)))
+try:
+    for number in range(500):
+        print(recognizer.enroll(f"{prefix}-{number}", image).name, flush=True)
+except GalleryError:
+    sys.exit(3)
+"""
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_kill_loses_no_enrolment_that_returned(gallery, seed):
+    with python(ENROL_UNTIL_STOPPED, gallery, template_file("received"), seed, 1 << 30) as child:
+        stored = [child.stdout.readline().strip()]
+        time.sleep(random.Random(seed).uniform(0, 0.1))
+        child.kill()
+        stored += child.stdout.read().split()
+    with Recognizer(gallery) as recognizer:
+        assert set(recognizer.names()) >= {*NAMES, *stored}
+    assert sql(gallery, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_full_disk_is_an_error_and_loses_nothing(gallery):
+    with python(
+        ENROL_UNTIL_STOPPED, gallery, template_file("received"), "x", gallery.stat().st_size + 300_000
+    ) as child:
+        stored = child.stdout.read().split()
+    assert child.returncode == 3 and stored
+    with Recognizer(gallery) as recognizer:
+        assert set(recognizer.names()) == {*NAMES, *stored}
+        assert recognizer.identify(scan("oval-chop"))[0].name == "oval-chop"
+
+
+READ_ONLY = """
+import os, sys
+from runtime import Recognizer
+recognizer, scan = Recognizer(sys.argv[1]), open(sys.argv[2], "rb").read()
+Recognizer(None).warm_up()
+if os.geteuid() == 0:  # who may write anywhere
+    os.setuid(65534)
+print(recognizer.identify(scan)[0].name)
+"""
+
+
+def test_a_read_only_gallery_is_embedded_in_memory(sample_gallery):
+    with tempfile.TemporaryDirectory() as folder:
+        gallery = Path(shutil.copy(sample_gallery, folder))
+        sql(gallery, "DELETE FROM features")
+        gallery.chmod(0o444)
+        os.chmod(folder, 0o555)
+        with python(READ_ONLY, gallery, scan_file("oval-chop")) as child:
+            assert child.stdout.read() == "oval-chop\n"
+        assert sql(gallery, "SELECT count(*) FROM features") == [(0,)]
