@@ -11,12 +11,8 @@ from runtime.geometry import turn_of
 from train.generator import siblings
 from train.generator.artwork import cut
 from train.generator.attacks import attack, turned
-from train.generator.designs import design
+from train.generator.designs import LETTERED, design
 from train.generator.impression import CLEAN, WORN, press
-from train.generator.layouts import FAMILIES
-
-# There are too few pictures to fill a large gallery without enrolling some twice.
-LETTERED = tuple(family for family in FAMILIES if family not in ("picture", "logo"))
 
 
 def paper_protocol(bench: Bench) -> Iterator[Figure]:

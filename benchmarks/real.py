@@ -14,6 +14,8 @@ from train.generator.attacks import turned
 
 # Names in the data that stand for one design.
 SAME_DESIGN = {"staver-29": "staver-28", "staver-30": "staver-28", "staver-68": "staver-43"}
+# Labelled as two seals, though text, emblem and registration numbers are the same. They stay in the count.
+DOUBTFUL_LABELS = {"ru-27", "ru-28"}
 
 
 def design_of(name: str | None) -> str | None:
@@ -96,7 +98,7 @@ def real_seals(bench: Bench) -> Iterator[Figure]:
 def _half_enrolled(bench: Bench, seals: dict[str, list[np.ndarray]]) -> Iterator[Figure]:
     """Each half of the designs in turn. All impressions of the other half are strangers."""
     designs = [name for name in seals if design_of(name) == name]
-    genuine, wrong = [], []
+    genuine, wrong, wrong_beyond_doubt = [], [], []
     for half in (designs[0::2], designs[1::2]):
         with bench.recognizer() as recognizer:
             enroll_all(recognizer, {name: seals[name][0] for name in half})
@@ -104,10 +106,12 @@ def _half_enrolled(bench: Bench, seals: dict[str, list[np.ndarray]]) -> Iterator
                 for image in images[name in half :]:
                     answer = matched(recognizer.identify(image))
                     wrong.append(answer not in (None, design_of(name)))
+                    wrong_beyond_doubt.append(wrong[-1] and {answer, name} != DOUBTFUL_LABELS)
                     if design_of(name) in half:
                         genuine.append(answer == design_of(name))
     yield share("half enrolled: genuine impressions matched", genuine, at_least=85)
     yield share("half enrolled: wrong matches", wrong, at_most=0.3)
+    yield share("the same if ru-27 and ru-28 are one seal", wrong_beyond_doubt)
 
 
 def real_dies(bench: Bench) -> Iterator[Figure]:

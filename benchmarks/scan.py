@@ -14,7 +14,7 @@ from runtime.bundle import DEFAULT, load_bundle
 from runtime.canvas import make_canvas
 from runtime.gallery import Gallery
 from runtime.index import Index
-from runtime.match import Matcher
+from runtime.match import Case, Matcher
 from runtime.score import TURNS
 from runtime.table import RANKED, SHORTLIST, Entry, Table
 from runtime.templates import summary_type
@@ -74,7 +74,9 @@ def scan(bench: Bench) -> Iterator[Figure]:
             return matcher.rank(queries, [query.circle for query in queries], table)
 
         def verified(crops: list[np.ndarray]) -> object:
-            return matcher.match(align(backend, crops), table)
+            cases = [Case(query) for query in align(backend, crops)]
+            matcher.match(cases, table)
+            return cases
 
         verified(work.genuine[:8])
         batches = [

@@ -11,11 +11,10 @@ import cv2
 import numpy as np
 
 from benchmarks.figures import Bench, Figure, latency, milliseconds
-from benchmarks.generated import LETTERED
 from benchmarks.peers import Sift
 from benchmarks.processes import peak_megabytes, sealmatch
 from runtime.cli.arguments import cores
-from train.generator.designs import design
+from train.generator.designs import LETTERED, design
 from train.generator.impression import CLEAN, WORN, press
 
 

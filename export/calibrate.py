@@ -6,53 +6,57 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from runtime import verify
+from runtime import enrol
 from runtime.align import align
 from runtime.backends.cpu import CpuBackend
 from runtime.bundle import load_bundle
 from runtime.decide import clues
-from runtime.table import Entry, Table
-from runtime.templates import Template, describe, summary_type
+from runtime.gallery import Gallery
+from runtime.index import Index
+from runtime.match import Case, Matcher
+from runtime.templates import cache_key
 from train.generator import siblings
 from train.generator.artwork import cut
-from train.generator.designs import design
+from train.generator.designs import LETTERED, design
 from train.generator.impression import CLEAN, HARSH, WORN, press
 
 FIRST_DESIGN = 5_000_000  # in the training stream, past any pool
+# Each kind of trial: its label and weight for "one layout", then for "one die". A genuine scan
+# counts as much as a forgery.
+KINDS = {
+    "worn": (1, 0.5, 1, 0.7),
+    "harsh": (1, 0.3, 1, 0.3),
+    "look-alike": (1, 0.2, 0, 1),
+    "stranger": (0, 2, 0, 0),
+}
 
 
-def _trials(number: int) -> tuple[np.ndarray, list[np.ndarray]]:
-    """A template, and scans: two genuine ones, a look-alike, a stranger of its family and any other."""
-    one = design(FIRST_DESIGN + 3 * number, held_out=False)
-    random = one.random
-    changed = siblings.change_characters(random, one.artwork, 1) if random.random() < 0.75 else None
-    alike = cut(changed) if changed else siblings.sibling(random, one.artwork, "recut")
-    stranger = design(FIRST_DESIGN + 3 * number + 1, held_out=False, families=(one.family,)).die
-    other = design(FIRST_DESIGN + 3 * number + 2, held_out=False).die
-    template = press(random, one.die, random.choice([CLEAN, WORN]), one.colour)
-    dies = [(one.die, WORN), (one.die, HARSH), (alike, WORN), (stranger, WORN), (other, HARSH)]
-    return template.image, [press(random, die, conditions, one.colour).image for die, conditions in dies]
-
-
-def _clues(folder: Path, designs: int) -> Iterator[list[float]]:
-    bundle = load_bundle(folder)
+def _trials(folder: Path, designs: int) -> Iterator[tuple[str, list[float]]]:
+    """Through a whole gallery, so that a stranger meets the template that it most resembles."""
+    bundle, gallery = load_bundle(folder), Gallery(None)
     backend = CpuBackend(bundle)
+    index = Index(gallery, backend, bundle, None)
+    matcher = Matcher(backend, bundle, index)
     for number in tqdm(range(designs), "calibrating", mininterval=2):
-        enrolled, scans = _trials(number)
-        summaries, plates = describe(backend, bundle, align(backend, [enrolled]))
-        entry, template = Entry(0, "", None), Template(plates[0])
-        table = Table(summary_type(bundle), 0).update(set(), [entry], summaries)
-        for query in align(backend, scans):
-            ranking = backend.rank(query.canvas.small[None], query.circle[None], table)
-            hit = verify.Hit(entry, ranking.scores.item(), ranking.angles.item(), query.pose)
-            fits = (verify.fit_roughly(query, hit, template, search) for search in (False, True))
-            fit = verify.fit_exactly(query, max(fits, key=lambda fit: fit.correlation))
-            yield clues(verify.compare(backend, [(query, fit)])[0])
+        one, name = design(FIRST_DESIGN + 2 * number, held_out=False), str(number)
+        random = one.random
+        template = press(random, one.die, random.choice([CLEAN, WORN]), one.colour).image
+        prepared = enrol.prepare(backend, bundle, template, enrol.Choice("crop"))
+        gallery.enroll(name, [prepared.impression], cache_key(bundle), False, False)
+        changed = siblings.change_characters(random, one.artwork, 1) if random.random() < 0.75 else None
+        alike = cut(changed) if changed else siblings.sibling(random, one.artwork, "recut")
+        stranger = design(FIRST_DESIGN + 2 * number + 1, held_out=False, families=LETTERED).die
+        dies = (one.die, WORN), (one.die, HARSH), (alike, WORN), (stranger, random.choice([WORN, HARSH]))
+        cases = [
+            Case(query) for query in align(backend, [press(random, *die, one.colour).image for die in dies])
+        ]
+        matcher.match(cases, index.table(), claim=name)
+        for kind, case in zip(KINDS, cases, strict=True):
+            if compared := case.scored[0] if kind == "stranger" else case.compared.get(name):
+                yield kind, clues(compared[1])
 
 
-def _logistic(features: np.ndarray, truth: list[int], shares: list[float]) -> list[float]:
-    """`truth` and `shares` give each kind of trial its label and its weight."""
-    labels, weight = np.resize(truth, len(features)), np.resize(shares, len(features))
+def _logistic(features: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> list[float]:
     weights, ridge = np.zeros(features.shape[1]), 0.02
     for _ in range(30):  # Newton's method
         chance = 0.5 + 0.5 * np.tanh(features @ weights / 2)
@@ -62,9 +66,6 @@ def _logistic(features: np.ndarray, truth: list[int], shares: list[float]) -> li
 
 
 def calibrate(folder: Path, designs: int) -> list[list[float]]:
-    """A genuine scan counts as much as a forgery. Strangers count more: a gallery holds many."""
-    features = np.array(list(_clues(folder, designs)))
-    return [
-        _logistic(features, [1, 1, 1, 0, 0], [0.4, 0.4, 0.2, 2, 1]),
-        _logistic(features, [1, 1, 0, 0, 0], [0.6, 0.4, 1, 0, 0]),
-    ]
+    kinds, rows = zip(*_trials(folder, designs), strict=True)
+    features, columns = np.array(rows), np.array([KINDS[kind] for kind in kinds]).T
+    return [_logistic(features, *columns[:2]), _logistic(features, *columns[2:])]

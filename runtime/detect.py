@@ -8,7 +8,7 @@ import numpy as np
 
 from runtime.backends import Backend
 from runtime.bundle import Bundle
-from runtime.canvas import extract_ink
+from runtime.canvas import extract_ink, make_canvas
 from runtime.errors import InputError
 from runtime.page import Page
 from runtime.results import Box
@@ -18,6 +18,11 @@ Mode = Literal["auto", "crop", "page"]
 STRIDE = 16
 MARGIN = 0.07  # around a box, as a share of its longer side
 LARGEST_SURE_CROP = 560  # pixels; a page this small would be illegible
+LARGEST_DOUBTFUL_CROP = 1300
+PAPER_SHAPES = (1.25, 1.68)  # length over width, from Letter to Legal
+# A text stamp can pass for print. Boxes with this share of the confidence are tried on the gallery.
+TENTATIVE = 0.5
+MOST_TENTATIVE = 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Crop:
     page: int
     dpi: float | None
     box: Box | None  # of the seal on its page; None if the crop is the whole image
+    tentative: bool = False  # It counts as a seal only if it resembles an enrolled one.
 
 
 @dataclass(frozen=True)
@@ -69,33 +75,49 @@ def merge_votes(maps: np.ndarray, least: float) -> list[tuple[np.ndarray, float]
 
 
 def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:
-    """Each seal at the page's full resolution."""
-    boxes = detect(backend, bundle, page, mode)
-    if boxes is None:
-        return [Crop(page.cut(page.box), page.number, page.dpi, None)]
-    crops = []
-    for left, top, right, bottom in boxes:
-        margin = round(MARGIN * max(right - left, bottom - top))
-        pixels = page.cut((max(0, left - margin), max(0, top - margin), right + margin, bottom + margin))
-        crops.append(Crop(pixels.copy(), page.number, page.dpi, (left, top, right, bottom)))
-    return crops
-
-
-def detect(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Box] | None:
-    """The boxes of a page's seals, or None if the image is itself the crop of one."""
-    height, width = page.pixels.shape[:2]
+    """Each seal at the page's full resolution, or the whole image if it is a crop."""
     if mode not in get_args(Mode):
         raise InputError(f"the mode is auto, crop or page, not {mode!r}")
-    if "detector" not in bundle.networks:
-        return None
-    if mode == "crop" or (mode == "auto" and max(height, width) <= LARGEST_SURE_CROP):
-        return None
+    height, width = page.pixels.shape[:2]
+    if mode == "page" or (mode == "auto" and max(height, width) > LARGEST_SURE_CROP):
+        found, close_up = _detect(backend, bundle, page)
+        sure = [(box, confidence) for box, confidence in found if confidence >= bundle.thresholds.detect]
+        if mode == "page" or not (close_up or _is_one_seal(backend, page, sure)):
+            return [
+                _cut(page, box, n >= len(sure))
+                for n, (box, _) in enumerate(found[: len(sure) + MOST_TENTATIVE])
+            ]
+    return [Crop(page.cut(page.box), page.number, page.dpi, None)]
+
+
+def _detect(backend: Backend, bundle: Bundle, page: Page) -> tuple[list[tuple[Box, float]], bool]:
+    """Boxes with their confidence, best first, and whether the image looks like a close-up."""
     sheet = overview(page.pixels, *bundle.networks["detector"].inputs[0].shape[:2])
     maps, close_up = backend.run("detector", sheet.ink[None])
-    boxes: list[Box] = []
-    for box, _ in merge_votes(maps[0], bundle.thresholds.detect):
+    found = []
+    for box, confidence in merge_votes(maps[0], TENTATIVE * bundle.thresholds.detect):
         box = (box[[1, 0, 3, 2]] if sheet.transposed else box) / sheet.scale
-        left, top, right, bottom = box.round().clip(0, [width, height] * 2).astype(int).tolist()
+        left, top, right, bottom = box.round().clip(0, page.box[2:] * 2).astype(int).tolist()
         if min(right - left, bottom - top) >= 4:
-            boxes.append((left, top, right, bottom))
-    return None if mode == "auto" and close_up[0, 0] > 0 else boxes
+            found.append(((left, top, right, bottom), confidence))
+    return found, bool(close_up[0, 0] > 0)
+
+
+def _is_one_seal(backend: Backend, page: Page, found: list[tuple[Box, float]]) -> bool:
+    """Up close, a form stamp or a line of text looks like part of a page. Its outline gives it away."""
+    shorter, longer = sorted(page.pixels.shape[:2])
+    if longer > LARGEST_DOUBTFUL_CROP:
+        return False
+    if len(found) == 1 and max(found[0][0][2] - found[0][0][0], found[0][0][3] - found[0][0][1]) > longer / 2:
+        return True
+    if not found and not PAPER_SHAPES[0] < longer / shorter < PAPER_SHAPES[1]:
+        return True
+    _, _, radius, doubt = backend.run("locator", make_canvas(page.pixels).small[None])[0][0]
+    return bool(radius > 0.75 and doubt < 0.06) and all(confidence < 0.8 for _, confidence in found)
+
+
+def _cut(page: Page, box: Box, tentative: bool) -> Crop:
+    left, top, right, bottom = box
+    margin = round(MARGIN * max(right - left, bottom - top))
+    pixels = page.cut((max(0, left - margin), max(0, top - margin), right + margin, bottom + margin))
+    return Crop(pixels.copy(), page.number, page.dpi, box, tentative)  # A view would keep the page alive.

@@ -76,7 +76,11 @@ def _only_seal(backend: Backend, bundle: Bundle, source: Source, choice: Choice)
             crops = (
                 [_chosen(page, choice.box)] if choice.box else find_crops(backend, bundle, page, choice.mode)
             )
-            found += [(crop, _digest(crop.pixels if choice.box else page.cut(page.box))) for crop in crops]
+            found += [
+                (crop, _digest(crop.pixels if choice.box else page.cut(page.box)))
+                for crop in crops
+                if not crop.tentative
+            ]
         if len(found) > 1:
             places = "; ".join(
                 f"page {c.page}" + (" box {},{},{},{}".format(*c.box) if c.box else "") for c, _ in found
@@ -117,7 +121,7 @@ def warnings_for(name: str, templates: Sequence[Aligned], matcher: Matcher, tabl
                 f"the seal is only {2 * template.radius:.0f} pixels across: scan it at a higher resolution"
             )
         if table.rows_of:
-            case = Case(template, matcher.rank([template], [template.circle], table)[0])
+            case = Case(template, hits=matcher.rank([template], [template.circle], table)[0])
             others = [hit for hit in case.hits if hit.entry.name != name and hit.similarity > ALIKE]
             matcher.check([(case, others[:1])])
             alike = (

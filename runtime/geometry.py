@@ -1,6 +1,8 @@
 """Plane transforms as 3 x 3 matrices. Pixel centres lie on whole numbers, as in OpenCV."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 
 import cv2
 import numpy as np
@@ -12,11 +14,13 @@ def similarity(scale: float = 1, degrees: float = 0, x: float = 0, y: float = 0)
     return np.array([[cos, sin, x], [-sin, cos, y], [0, 0, 1]])
 
 
+@cache
 def unit_to_pixels(side: int) -> np.ndarray:
     """Map the square from -1 to 1 onto an image of `side` pixels."""
     return similarity(side / 2, 0, (side - 1) / 2, (side - 1) / 2)
 
 
+@cache
 def pixels_to_unit(side: int) -> np.ndarray:
     return similarity(2 / side, 0, 1 / side - 1, 1 / side - 1)
 
@@ -32,7 +36,16 @@ def scale_of(transform: np.ndarray) -> float:
     return math.sqrt(abs(a * d - b * c))
 
 
+def by_plane(image: np.ndarray, resample: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """OpenCV has no fast path for two channels, and is three times quicker on each alone."""
+    return (
+        cv2.merge([resample(plane) for plane in cv2.split(image)])
+        if image.shape[2:] == (2,)
+        else resample(image)
+    )
+
+
 def sample(image: np.ndarray, to_image: np.ndarray, side: int) -> np.ndarray:
     """A square view whose pixel p shows `image` at `to_image @ p`, and zero outside it."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, to_image[:2], (side, side), flags=flags)
+    return by_plane(image, lambda plane: cv2.warpAffine(plane, to_image[:2], (side, side), flags=flags))

@@ -13,16 +13,26 @@ from runtime.index import Index
 from runtime.table import RANKED, Table
 from runtime.verify import Comparison, Fit, Hit
 
+# Similarities are the tower's cosines, and fits the correlations of the rough registration.
 RIVAL = 0.10  # Another name this close in similarity must be ruled out before a match.
-CONTENDER = 0.25  # While nothing has passed, templates this close get a second look...
-CONTENDERS = 4  # ...up to this many.
-FIT_MARGIN = 0.08  # The verifier skips templates that register this much worse than the best.
-SURE_CIRCLE = 0.015  # The locator's doubt, below which searching around its circle is wasted.
-_TURNS = np.arange(6) * np.pi / 3
-# Moves of the circle, in steps: x, y and radius.
-NUDGES = np.array(
-    [*zip(np.cos(_TURNS), np.sin(_TURNS), 0 * _TURNS, strict=True), (0, 0, 1), (0, 0, -1)], np.float32
-)
+TWIN = 0.6  # From this similarity on, a template has the query's layout.
+CONTENDER = 0.2  # While nothing has passed, templates this close in similarity get a second look...
+CONTENDERS = 4  # ...up to this many, besides any twins.
+FIT_MARGIN = 0.08  # The verifier skips templates that fit this much worse than the best...
+POOR_FIT = 0.3  # ...or worse than this, once it has seen one.
+GOOD_FIT = 0.6  # No search could improve on this.
+SURE_CIRCLE = 0.025  # Up to this doubt the locator's circle is taken as it is.
+LOST_CIRCLE = 0.08  # From this doubt on, it may take in stray ink or miss half of the seal.
+
+
+def _ring(count: int, offset: float, radius: float) -> list[tuple[float, float, float]]:
+    turns = np.arange(count) * (2 * np.pi / count)
+    return [(offset * np.cos(turn), offset * np.sin(turn), radius) for turn in turns]
+
+
+# Other guesses at the circle: changes of x, y and radius, in radii.
+NEAR_GUESSES = np.array([*_ring(6, 0.09, 0), (0, 0, 0.1), (0, 0, -0.1)], np.float32)
+FAR_GUESSES = np.array([*NEAR_GUESSES * 1.4, *_ring(8, 0.27, -0.22)], np.float32)
 
 
 @dataclass
@@ -30,6 +40,7 @@ class Case:
     """All that is known about one crop."""
 
     query: Aligned
+    tentative: bool = False  # It may be only print, so nothing less than a twin is worth the time.
     hits: list[Hit] = field(default_factory=list)  # one per template, best first
     compared: dict[str, tuple[float, Comparison]] = field(default_factory=dict)  # each name's best
     fits: dict[int, Fit] = field(default_factory=dict)  # each template's best rough fit
@@ -64,15 +75,16 @@ class Matcher:
     def __init__(self, backend: Backend, bundle: Bundle, index: Index) -> None:
         self._backend, self._bundle, self._index = backend, bundle, index
 
-    def match(self, queries: Sequence[Aligned], table: Table, claim: str | None = None) -> list[Case]:
-        cases = [Case(query) for query in queries]
-        if not table.rows_of:
-            return cases
-        passing = self._bundle.thresholds.match
+    def match(self, cases: Sequence[Case], table: Table, claim: str | None = None) -> None:
+        """Fill in each case. A claimed name is always verified, if it is ranked at all."""
+        if not cases or not table.rows_of:
+            return
+        passing, queries = self._bundle.thresholds.match, [case.query for case in cases]
         for case, hits in zip(
             cases, self.rank(queries, [query.circle for query in queries], table), strict=True
         ):
-            case.hits = hits
+            case.hits = [hit for hit in hits if hit.similarity >= TWIN] if case.tentative else hits
+        cases = [case for case in cases if case.hits]
         self.check([(case, case.hits[:1]) for case in cases])
         if doubtful := [case for case in cases if case.best_score < passing]:
             self._look_again(doubtful, table)
@@ -82,7 +94,6 @@ class Matcher:
                 [(case, [hit for hit in case.hits if hit.entry.name == claim][:1]) for case in cases],
                 every=True,
             )
-        return cases
 
     def rank(
         self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table
@@ -107,30 +118,33 @@ class Matcher:
 
     def _look_again(self, cases: list[Case], table: Table) -> None:
         """The best template failed. Try the next ones, and other circles if the locator was unsure."""
-        unsure = [case for case in cases if case.query.doubt > SURE_CIRCLE]
-        for case in unsure:
-            query = case.query
-            step = query.circle[2] * min(0.16, max(0.07, 1.5 * query.doubt))
-            nudged = self.rank([query] * len(NUDGES), list(query.circle + NUDGES * step), table)
-            best: dict[int, Hit] = {}
-            for hit in sorted(
-                [*case.hits, *(hit for hits in nudged for hit in hits)], key=lambda hit: -hit.similarity
-            ):
-                best.setdefault(hit.entry.impression, hit)
-            case.hits = list(best.values())[:RANKED]
         work = []
         for case in cases:
-            near = [hit for hit in case.hits if hit.similarity >= case.hits[0].similarity - CONTENDER]
-            twins = [
-                hit
-                for hit in near[CONTENDERS:]
-                if hit.similarity >= max(0.6, case.hits[0].similarity - RIVAL)
-            ]
-            for hit in near[:CONTENDERS]:
-                if case.query.doubt > SURE_CIRCLE or hit is near[0]:
-                    self._fit(case, hit, search=True)
-            work.append((case, near[:CONTENDERS] + twins))
+            fitted = max((fit.correlation for fit in case.fits.values()), default=0) >= GOOD_FIT
+            unsure = case.query.doubt > SURE_CIRCLE and not fitted
+            if unsure:
+                self._guess_again(case, table)
+            best = case.hits[0].similarity
+            near = [hit for hit in case.hits[:CONTENDERS] if hit.similarity >= best - CONTENDER]
+            twins = [hit for hit in case.hits[CONTENDERS:] if hit.similarity >= max(TWIN, best - RIVAL)]
+            # With a sure circle on the query, it can still be the template's that is off.
+            for hit in near if unsure else near[: not fitted]:
+                self._fit(case, hit, search=True)
+            work.append((case, near + twins))
         self.check(work)
+
+    def _guess_again(self, case: Case, table: Table) -> None:
+        query = case.query
+        guesses = query.circle + query.circle[2] * (
+            FAR_GUESSES if query.doubt > LOST_CIRCLE else NEAR_GUESSES
+        )
+        hits = case.hits + [
+            hit for hits in self.rank([query] * len(guesses), list(guesses), table) for hit in hits
+        ]
+        best: dict[int, Hit] = {}
+        for hit in sorted(hits, key=lambda hit: -hit.similarity):
+            best.setdefault(hit.entry.impression, hit)
+        case.hits = list(best.values())[:RANKED]
 
     def _fit(self, case: Case, hit: Hit, search: bool) -> None:
         key = hit.entry.impression
@@ -146,9 +160,8 @@ class Matcher:
             for hit in hits:
                 if hit.entry.impression not in case.fits:
                     self._fit(case, hit, search=False)
-            least = (
-                0 if every else max((fit.correlation for fit in case.fits.values()), default=0) - FIT_MARGIN
-            )
+            best = max((fit.correlation for fit in case.fits.values()), default=0)
+            least = 0 if every else max(best - FIT_MARGIN, POOR_FIT if case.compared else 0)
             for key in (hit.entry.impression for hit in hits):
                 fit = case.fits.get(key)
                 if fit and fit.correlation >= least and case.verified.get(key) is not fit:

@@ -93,16 +93,17 @@ class Pipeline:
     def _recognise(self, waiting: list[tuple[_Draft, Crop]], table: Table, options: Options) -> None:
         with self._stage("align"):
             queries = align(self._backend, [crop.pixels for _, crop in waiting])
-        inked = [place for place, query in enumerate(queries) if not query.canvas.blank]
+        inked = [
+            (draft, crop, Case(query, crop.tentative))
+            for (draft, crop), query in zip(waiting, queries, strict=True)
+            if not query.canvas.blank
+        ]
         with self._stage("match"):
-            cases = (
-                self._matcher.match([queries[place] for place in inked], table, options.claim)
-                if inked
-                else []
-            )
-        for place, case in zip(inked, cases, strict=True):
-            draft, crop = waiting[place]
+            self._matcher.match([case for _, _, case in inked], table, options.claim)
+        for draft, crop, case in inked:
             seal = self._seal(crop, case, options.evidence)
+            if crop.tentative and seal.decision == "unknown":
+                continue
             draft.seals.append(seal)
             if seal.decision != "match" and options.claim in case.compared:
                 draft.imitated |= case.compared[options.claim][0] >= self._bundle.thresholds.review

@@ -11,7 +11,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from runtime.geometry import pixels_to_unit, similarity, unit_to_pixels
+from runtime.geometry import by_plane, pixels_to_unit, similarity, unit_to_pixels
 from runtime.jit import kernel
 from runtime.shrink import halve
 
@@ -25,7 +25,7 @@ def view(image: np.ndarray, transform: np.ndarray, side: int) -> np.ndarray:
     """The part of a square image that `transform` leads to, as `side` x `side` pixels."""
     to_image = unit_to_pixels(len(image)) @ transform @ pixels_to_unit(side)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpPerspective(image, to_image, (side, side), flags=flags)
+    return by_plane(image, lambda plane: cv2.warpPerspective(plane, to_image, (side, side), flags=flags))
 
 
 class Pyramid:

@@ -6,11 +6,12 @@ OpenCV's area filter is slower, and spreads a large image over every core of the
 import cv2
 import numpy as np
 
+from runtime.geometry import by_plane
 from runtime.jit import kernel
 
 
 def halve(image: np.ndarray) -> np.ndarray:
-    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_LINEAR)
+    return by_plane(image, lambda plane: cv2.resize(plane, None, fx=0.5, fy=0.5))
 
 
 def shrink(image: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -30,6 +31,7 @@ def shrink(image: np.ndarray, width: int, height: int) -> np.ndarray:
 def _average(
     flat: np.ndarray, stride: int, rows: int, columns: int, channels: int, width: int, height: int
 ) -> np.ndarray:
+    """Down the image an exact area average; across it a box as wide as a pixel, interpolated."""
     down, across = rows / height, columns / width
     taps = max(1, min(columns, round(across)))
     starts = np.empty(width * channels, np.uint32)
@@ -37,28 +39,32 @@ def _average(
     for x in range(width):
         at = min(max((x + 0.5) * across - taps / 2, 0.0), columns - taps)
         for channel in range(channels):
-            starts[x * channels + channel], parts[x * channels + channel] = (
-                int(at) * channels + channel,
-                at % 1,
-            )
+            starts[x * channels + channel] = int(at) * channels + channel
+            parts[x * channels + channel] = at % 1
     result = np.empty((height, width * channels), np.uint8)
-    line = np.zeros((columns + 1) * channels, np.float32)
-    boxed = np.empty((columns - taps + 2) * channels, np.float32)
-    following = boxed[channels:]
+    line = np.zeros((columns + 1) * channels, np.uint16)  # in 256ths, for twice the lanes of floats
+    boxed = np.empty((columns - taps + 2) * channels, np.int32)
+    scale = np.float32(1 / (256 * taps))
     for y in range(height):
-        line[:] = 0
+        given = 0
         for row in range(int(y * down), min(rows, int((y + 1) * down) + 1)):
-            weight = np.float32((min(row + 1, (y + 1) * down) - max(row, y * down)) / (down * taps))
-            source = flat[row * stride :]
-            for place in range(columns * channels):
-                line[place] += weight * source[place]
-        boxed[:] = 0.5
+            due = round(256 * min(1.0, (row + 1) / down - y))
+            _accumulate(line[: columns * channels], flat[row * stride :], np.uint16(due - given), given > 0)
+            given = due
         for tap in range(taps):
-            shifted = line[tap * channels :]
-            for place in range(len(boxed)):
-                boxed[place] += shifted[place]
-        target = result[y]
+            _accumulate(boxed, line[tap * channels :], np.uint16(1), tap > 0)
+        target, following = result[y], boxed[channels:]
         for place in range(len(target)):
-            start = starts[place]
-            target[place] = np.int32(boxed[start] + (following[start] - boxed[start]) * parts[place])
+            first, second = np.float32(boxed[starts[place]]), np.float32(following[starts[place]])
+            target[place] = np.int32((first + (second - first) * parts[place]) * scale + np.float32(0.5))
     return result.reshape(height, width, channels)
+
+
+@kernel
+def _accumulate(total: np.ndarray, values: np.ndarray, weight: np.uint16, keep: bool) -> None:
+    if keep:
+        for place in range(len(total)):
+            total[place] += weight * values[place]
+    else:
+        for place in range(len(total)):
+            total[place] = weight * values[place]

@@ -29,14 +29,16 @@ def fill(record: np.ndarray, number: int, icons: Path | None) -> None:
 
     def pick() -> tuple[str, ...]:
         # Rimless stamps are the ones that pass for print, so pages get more of them.
-        return random.choice([tuple(FAMILIES)] * 4 + [("text_lines",), ("text_lines", "form", "picture")])
+        return random.choice([tuple(FAMILIES)] * 3 + [("text_lines",)] * 2 + [("form",), ("picture", "logo")])
 
-    count = random.choice([0, 1, 2, 3, 4, 4, 5, MOST_SEALS])
+    count = random.choice([0, 2, 3, 4, 5, 5, MOST_SEALS])
     designs = [
         design(number * MOST_SEALS + n, held_out=False, families=pick(), icons=icons) for n in range(count)
     ]
-    if designs and random.random() < 0.1:
-        image = press(random, designs[0].die, replace(HARSH, diameter=(300, 620), loose=0.3)).image
+    if designs and random.random() < 0.12:
+        image = press(
+            random, designs[0].die, replace(HARSH, diameter=(300, 620), loose=0.25, one_bit=0.5)
+        ).image
         record["ink"], record["close_up"] = overview(image, *SHEET).ink, True
         return
     across = random.choice([210] * 8 + [297, random.uniform(95, 210), random.uniform(95, 210)])  # millimetres

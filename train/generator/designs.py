@@ -10,6 +10,8 @@ from train.generator.layouts import FAMILIES
 from train.generator.pictures import Pictures
 
 RED_FAMILIES = ("chinese_round", "square_chop", "hanko")
+# There are too few pictures to fill a large gallery without enrolling some twice.
+LETTERED = tuple(family for family in FAMILIES if family not in ("picture", "logo"))
 
 
 @dataclass(frozen=True)

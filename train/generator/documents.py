@@ -19,7 +19,7 @@ def _lines(style: int, bold: bool, digits: bool) -> list[tuple[np.ndarray, np.nd
     """Long lines of print in one typeface, each with the columns at which words end."""
     random = Random(f"house style {style}")
     script = random.choice(["latin"] * 5 + ["cyrillic"] * 3 + ["han"])
-    lettering = Lettering(Lettering.pick(random, script).font, 0.03 * bold)
+    lettering = Lettering(Lettering.pick(random, script).font, random.choice([0.012, 0.02, 0.03]) * bold)
     lines = []
     for _ in range(4):
         amounts = " ".join(
@@ -90,7 +90,10 @@ class Printer:
         return y
 
     def heading(self, y: float) -> float:
-        size, anchor = self.random.choice([1, 1.15, 1.3, 1.6, 2.2]), self.random.choice([0, 0, 0.5, 1])
+        size, anchor = (
+            self.random.choice([1, 1, 1.15, 1.15, 1.3, 1.6, 2.2]),
+            self.random.choice([0, 0, 0.5, 1]),
+        )
         x = self.left + (self.right - self.left) * anchor
         width = self.em * size * self.random.uniform(4, 22)
         self.text(x, y, width, size, anchor, self.random.random() < 0.8)
@@ -135,6 +138,16 @@ class Printer:
             y += self.em * self.random.choice([1.3, 2.5])
         return y
 
+    def references(self, y: float) -> float:
+        """Dates and numbers that stand alone, each under a small label."""
+        for share in self.random.sample([0, 0.3, 0.55, 0.8], self.random.randint(1, 3)):
+            x = self.left + (self.right - self.left) * share
+            self.text(x, y, self.em * self.random.uniform(3, 7), 0.65, bold=self.random.random() < 0.3)
+            self.text(
+                x, y + self.em * 1.1, self.em * self.random.uniform(6, 10), digits=self.random.random() < 0.5
+            )
+        return y + self.em * 3
+
     def code(self, y: float) -> float:
         """A bar code or a QR code."""
         bars, side = self.random.random() < 0.4, round(self.random.uniform(12, 30) * self.unit)
@@ -161,9 +174,9 @@ class Printer:
                 self.line(self.left, y + self.em, self.left + self.em * 17, y + self.em)
             y = self.block(self.left, y + self.em * 2.5, random.randint(3, 5), self.em * 12) + self.em * 4
         end = height * random.choice([0.88, 0.88, random.uniform(0.1, 0.8), random.uniform(0.1, 0.8)])
-        blocks = [self.heading, self.paragraph, self.table, self.fields, self.code]
+        blocks = [self.heading, self.paragraph, self.table, self.fields, self.references, self.code]
         while y < end:
-            y = random.choices(blocks, [30, 35, 22, 18, 2])[0](y) + self.em * random.choice(
+            y = random.choices(blocks, [25, 35, 22, 14, 14, 2])[0](y) + self.em * random.choice(
                 [0.6, 1, 1.5, 3, 6]
             )
         if y < height * 0.9 and random.random() < 0.6:  # a footer

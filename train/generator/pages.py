@@ -17,8 +17,8 @@ from train.generator.impression import INKS, PENS, lay, paper, transfer_ink
 SIZES = {
     "square_chop": (18, 42),
     "hanko": (12, 26),
-    "text_lines": (24, 70),
-    "form": (42, 95),
+    "text_lines": (20, 64),
+    "form": (40, 92),
     "picture": (18, 48),
     "logo": (16, 50),
 }
@@ -43,7 +43,9 @@ def _inked(
     width, height = (np.ptp(points, axis=0) + 6).astype(int)
     ink = transfer_ink(random, die.face, from_die, (height, width), radius * zoom, wear)
     if one_bit:
-        ink = (ink > random.uniform(0.2, 0.55)).astype(np.float32)
+        ink = (cv2.GaussianBlur(ink, (0, 0), random.uniform(0.4, 1)) > random.uniform(0.15, 0.55)).astype(
+            np.float32
+        )
     return cv2.resize(
         ink, (max(2, round(width / zoom)), max(2, round(height / zoom))), interpolation=cv2.INTER_AREA
     )
@@ -68,7 +70,7 @@ def stamped_page(
     random: Random, designs: Sequence[Design], shape: tuple[int, int], unit: float
 ) -> StampedPage:
     """A page of `shape` pixels at `unit` pixels to the millimetre, with one mark per design."""
-    one_bit, skew = random.random() < 0.5, random.gauss(0, random.choice([0.1, 0.3, 1]))
+    one_bit, skew = random.random() < 0.6, random.gauss(0, random.choice([0.1, 0.3, 1]))
     turn = cv2.getRotationMatrix2D((shape[1] / 2, shape[0] / 2), skew, 1)
     printed = cv2.warpAffine(Printer(random, shape, unit).page(), turn, shape[::-1])
     if one_bit:  # A threshold thins or thickens the print.
@@ -98,12 +100,12 @@ def stamped_page(
         is_printed = design.family == "logo" or (design.family == "picture" and random.random() < 0.25)
         radius = min(random.uniform(*SIZES.get(design.family, USUAL_SIZE)) * unit / 2, min(shape) * 0.45)
         rimless = design.family in ("text_lines", "form")
-        degrees = random.choice([random.gauss(0, 2.5), random.gauss(0, 8), random.gauss(0, 22)])
+        degrees = random.gauss(0, random.choice([2, 3, 8, 20]))
         degrees = random.uniform(0, 360) if random.random() < (0.06 if rimless else 0.35) else degrees
-        wear = 0 if is_printed else random.uniform(0.5, 1)
+        wear = 0 if is_printed else random.uniform(0.6, 1.15)
         ink = _inked(random, design, radius, skew if is_printed else degrees, wear, one_bit)
         top, left = _spot(
-            random, busy, ink.shape, random.choice([4, 12, 30] if rimless or is_printed else [1, 3, 12])
+            random, busy, ink.shape, random.choice([8, 30, 30] if rimless or is_printed else [1, 3, 12])
         )
         if boxes and not is_printed and not rimless and random.random() < 0.12:  # overlapping the last one
             top, left = (

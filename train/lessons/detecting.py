@@ -19,8 +19,8 @@ TILE = 256
 def _tile(random: Random, record: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A tile; for each cell the box that it should give (or zeros); and the cells that count."""
     boxes = record["boxes"][: record["count"]]
-    if len(boxes) and random.random() < 0.5:
-        x, y = random.choice(list(boxes)).reshape(2, 2).mean(axis=0) + [random.uniform(-90, 90) for _ in "xy"]
+    if len(boxes) and random.random() < 0.6:
+        x, y = random.choice(list(boxes)).reshape(2, 2).mean(axis=0) + [random.uniform(-75, 75) for _ in "xy"]
     else:
         x, y = random.uniform(60, SHEET[1] - 60), random.uniform(60, SHEET[0] - 60)
     step = random.choice([1, random.uniform(0.85, 1.15)])

@@ -2,12 +2,27 @@
 
 from random import Random
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
+from runtime.geometry import similarity
 from train.lessons.views import circle_of, pose_on_canvas, small_view
 from train.networks.locator import Locator
+
+
+def _add_stray_ink(random: Random, view: np.ndarray, circle: list[float]) -> None:
+    """A sliver or wedge outside the seal, as the corner of a tilted stamp leaves it."""
+    x, y, radius = circle
+    turn = similarity(1, random.uniform(0, 360))[:2, :2]
+    length, depth = random.uniform(0.08, 0.45), random.choice([0.015, 0.04, random.uniform(0.05, 0.25)])
+    corners = np.array(
+        [[0, -length], [0, length * random.random()], [depth, random.uniform(-length, length)]]
+    )
+    points = (corners + [random.uniform(1, 1.6), 0]) @ turn * radius + [x, y]  # noqa: RUF005
+    colour = view.max(axis=(0, 1)).tolist()
+    cv2.fillPoly(view, [((points + 1) * len(view) * 8).astype(np.int32)], colour, cv2.LINE_AA, 4)
 
 
 def locating(random: Random, locator: Locator, seals: np.ndarray, batch: int = 64) -> dict[str, Tensor]:
@@ -15,8 +30,11 @@ def locating(random: Random, locator: Locator, seals: np.ndarray, batch: int = 6
     for _ in range(batch):
         record, index = seals[random.randrange(len(seals))], random.randrange(4)
         view, move = small_view(random, record["ink"][index], random.random() < 0.5)
-        views.append(view)
+        views.append(np.ascontiguousarray(view))
         circles.append(circle_of(move @ pose_on_canvas(record, index)))
+        if circles[-1][2] < 0.85 and random.random() < 0.25:
+            for _ in range(random.randint(1, 3)):
+                _add_stray_ink(random, views[-1], circles[-1])
     device = locator.votes.weight.device
     found = locator(torch.from_numpy(np.stack(views)).to(device))
     truth = torch.tensor(circles, dtype=torch.float32, device=device)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, max_pool2d, softplus
 
 from runtime.geometry import pixels_to_unit, sample, scale_of, similarity, unit_to_pixels
+from train.generator import noise
 from train.generator.artwork import DIE_SIDE
 from train.lessons.views import MIRROR, retoned
 from train.networks.verifier import Verifier
@@ -24,6 +25,16 @@ def _somewhere_on(random: Random, label: np.ndarray) -> np.ndarray:
     points = cv2.findNonZero(cv2.compare(label, 40, cv2.CMP_GT))  # type: ignore[call-overload]
     point = (len(label) / 2,) * 2 if points is None else points[random.randrange(len(points))]
     return (np.ravel(point) + 0.5) * (DIE_SIDE / len(label))
+
+
+def _reinked(random: Random, patch: np.ndarray) -> np.ndarray:
+    """Broad strokes as a small stamp prints them: pixels fatter or thinner, and blotchy."""
+    spread = cv2.GaussianBlur(patch, (0, 0), random.uniform(1.2, 3)).astype(np.float32)
+    darkest = spread.max(axis=(0, 1)) + 1
+    relief = spread[..., 0] / darkest[0]
+    grain = noise.field(random, patch.shape, random.uniform(2, 6)) * random.uniform(0.02, 0.3)
+    ink = np.clip((relief * (1 + grain) - random.uniform(0.12, 0.85)) * random.uniform(3, 12) + 0.5, 0, 1)
+    return np.asarray(ink[..., None] * (relief[..., None] > 0.05) * (darkest - 1), np.uint8)
 
 
 def _patch(random: Random, pool: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -63,6 +74,9 @@ def _patch(random: Random, pool: np.ndarray) -> tuple[np.ndarray, ...]:
             cv2.GaussianBlur(patch, (0, 0), random.uniform(0.6, 1.3)) if random.random() < 0.08 else patch
         )
     ink = label(cv2.merge([r["face"][i // 2] for r, i in pair] + [r["printed"][i] for r, i in pair]))
+    if np.count_nonzero(ink[..., 0] > 235) > 14 and random.random() < 0.35:
+        side = random.randrange(2)
+        patches[side] = _reinked(random, patches[side])
     if kind == "stranger":
         differs = np.stack([cv2.absdiff(ink[..., 0], ink[..., 1]) // 2, ink[..., :2].max(axis=2)], 2)
     else:
