@@ -14,17 +14,22 @@ from benchmarks.figures import Bench
 from runtime.backends import DEVICES
 from runtime.cli.arguments import cores
 
-NEED_REAL = {"seals": real.real_seals, "dies": real.real_dies, "pages": pages.real_pages}
-USUAL = {
+SUITES = {
     "speed": speed.speed,
+    "seals": real.real_seals,
+    "dies": real.real_dies,
+    "pages": pages.real_pages,
     "paper": generated.paper_protocol,
     "look-alikes": generated.look_alikes,
+    "trademarks": generated.trademarks,
     "documents": pages.documents,
     "http": serving.http,
     "scan": scan.scan,
+    "large": generated.large_gallery,
+    "soak": serving.soak,
 }
-LONG = {"large": generated.large_gallery, "soak": serving.soak}
-SUITES = NEED_REAL | USUAL | LONG
+NEEDS = {"seals": "real", "dies": "real", "pages": "real", "trademarks": "icons"}
+LONG = ("large", "soak")
 
 
 def main() -> None:
@@ -33,22 +38,28 @@ def main() -> None:
         "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: all but the last two"
     )
     parser.add_argument("--real", type=Path, metavar="FOLDER", help="real scans: see docs/benchmarks.md")
+    parser.add_argument(
+        "--icons", type=Path, metavar="FOLDER", help="the `icons` folder of npm's simple-icons"
+    )
     parser.add_argument("--device", choices=DEVICES, default="cpu")
     parser.add_argument("--model", type=Path, metavar="BUNDLE")
     parser.add_argument("--scale", type=float, default=1, help="shrink or grow every generated set")
     parser.add_argument("--json", type=Path, metavar="FILE")
     options = parser.parse_args()
-    names = options.suites or [*(NEED_REAL if options.real else ()), *USUAL]
+    lacking = {name: option for name, option in NEEDS.items() if not getattr(options, option)}
+    names = options.suites or [name for name in SUITES if name not in (*lacking, *LONG)]
     for name in names:
-        if name not in SUITES or (name in NEED_REAL and not options.real):
-            parser.error(f"{name} needs --real" if name in SUITES else f"there is no suite {name}")
+        if name not in SUITES or name in lacking:
+            parser.error(f"{name} needs --{lacking[name]}" if name in SUITES else f"there is no suite {name}")
     cv2.setNumThreads(1)  # Peers get one core too.
     print(
         f"{platform.platform()}, {cores()} cores, Python {platform.python_version()}, OpenCV {cv2.__version__}"
     )
     records = []
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options.device, options.model, options.real, options.scale, Path(scratch))
+        bench = Bench(
+            options.device, options.model, options.real, options.icons, options.scale, Path(scratch)
+        )
         for name in names:
             print(name)
             for figure in SUITES[name](bench):

@@ -58,6 +58,7 @@ class Bench:
     device: str
     model: Path | None
     real: Path | None
+    icons: Path | None
     scale: float  # of every generated set
     scratch: Path
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, islice
+from random import Random
 
 from benchmarks.figures import Bench, Figure, share
 from benchmarks.real import matched, nearest
@@ -13,6 +14,7 @@ from train.generator.artwork import cut
 from train.generator.attacks import attack, turned
 from train.generator.designs import LETTERED, design
 from train.generator.impression import CLEAN, WORN, press
+from train.generator.pictures import icon, icon_files
 
 
 def paper_protocol(bench: Bench) -> Iterator[Figure]:
@@ -79,3 +81,22 @@ def large_gallery(bench: Bench) -> Iterator[Figure]:
     yield share(f"top-1 among {size:,}", (nearest(seals) == name for name, seals in genuine), at_least=98)
     yield share("genuine impressions matched", (matched(seals) == name for name, seals in genuine))
     yield share("strangers matched", (matched(seals) for number, seals in answers if number >= size))
+
+
+def trademarks(bench: Bench) -> Iterator[Figure]:
+    """Simple Icons from n to z, at any angle, 80 to 200 pixels across, with scan noise."""
+    assert bench.icons
+    random, files = Random("trademarks"), icon_files(bench.icons, held_out=True)
+    dies = {file.stem: cut([icon(file)]) for file in random.sample(files, bench.count(1000))}
+    scanned = replace(CLEAN, wear=0.35, diameter=(80, 200), turn=180)
+    with bench.recognizer() as recognizer:
+        for name, die in dies.items():
+            recognizer.enroll(name, press(random, die, CLEAN).image)
+        answers = {name: recognizer.identify(press(random, die, scanned).image) for name, die in dies.items()}
+    yield share(
+        f"top-1 among {len(dies):,}", (nearest(seals) == name for name, seals in answers.items()), at_least=98
+    )
+    yield share("matched", (matched(seals) == name for name, seals in answers.items()))
+    yield share(
+        "matched as another mark", (matched(seals) not in (name, None) for name, seals in answers.items())
+    )

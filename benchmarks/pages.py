@@ -12,8 +12,9 @@ from PIL import Image
 
 from benchmarks.figures import Bench, Figure, latency, milliseconds, share
 from benchmarks.processes import peak_megabytes, sealmatch
-from benchmarks.real import design_of, enroll_all, nearest, read_seals
+from benchmarks.real import design_of, enroll_all, matched, nearest, read_seals
 from runtime import Recognizer
+from runtime.samples import enroll_samples
 from train.generator.designs import design
 from train.generator.impression import CLEAN, press
 from train.generator.pages import stamped_page
@@ -29,57 +30,55 @@ def overlap(a: Sequence[float], b: Sequence[float]) -> float:
     return shared_area(a, b) / (shared_area(a, a) + shared_area(b, b) - shared_area(a, b))
 
 
+def _on_logo(box: Sequence[float], logos: list[list[int]]) -> bool:
+    return any(
+        shared_area(box, logo) > 0.5 * min(shared_area(box, box), shared_area(logo, logo)) for logo in logos
+    )
+
+
 def real_pages(bench: Bench) -> Iterator[Figure]:
+    """With nothing of these pages enrolled, which tests the detector alone, and with the real seals."""
     assert bench.real
     marks: dict[str, dict[str, list[list[int]]]] = defaultdict(lambda: defaultdict(list))
     with open(bench.real / "pages.csv", newline="") as file:
         for row in csv.DictReader(file):
-            marks[row["page"]][row["kind"]] += (
-                [[int(row[key]) for key in ("x0", "y0", "x1", "y1")]] if row["kind"] else []
-            )
-    found: dict[str, list[bool]] = defaultdict(list)
-    true_boxes, same_name = [], []
-    with bench.recognizer() as recognizer:
-        enroll_all(recognizer, {name: images[0] for name, images in read_seals(bench.real / "seals").items()})
+            box = [int(row[key] or 0) for key in ("x0", "y0", "x1", "y1")]
+            marks[row["page"]][row["kind"]].append(box)
+    tallies: dict[tuple[str, str], list[bool]] = defaultdict(list)
+    with bench.recognizer() as unrelated, bench.recognizer() as enrolled:
+        enroll_samples(unrelated)
+        enroll_all(enrolled, {name: images[0] for name, images in read_seals(bench.real / "seals").items()})
         for page, kinds in marks.items():
             image = np.asarray(cv2.imread(str(bench.real / "pages" / page)))
-            unclaimed = recognizer.identify(image)
-            for box in kinds["stamp"]:
-                seal = max(unclaimed, key=lambda seal: overlap(seal.box, box), default=None)
-                hit = seal is not None and overlap(seal.box, box) >= 0.5
-                found["1-bit" if page.startswith("staver") else "colour and gray"].append(hit)
-                if seal and hit:
-                    unclaimed.remove(seal)
-                    true_boxes.append(True)
-                if name := _name_from_true_crop(recognizer, image, box):
-                    same_name.append(
-                        seal is not None
-                        and shared_area(seal.box, box) > 0
-                        and design_of(nearest([seal])) == name
-                    )
-            found["logos"] += [
-                any(overlap(seal.box, box) >= 0.5 for seal in unclaimed) for box in kinds["logo"]
-            ]
-            for seal in unclaimed:
-                if not any(
-                    shared_area(seal.box, box)
-                    > 0.5 * min(shared_area(box, box), shared_area(seal.box, seal.box))
-                    for box in kinds["logo"]
-                ):
-                    true_boxes.append(False)
-    yield share("recall of stamps, colour and gray pages", found["colour and gray"], at_least=97)
-    yield share("recall of stamps, 1-bit pages", found["1-bit"], at_least=90)
-    yield share("precision, boxes on logos left out", true_boxes, at_least=92)
-    yield share("recall of printed logos", found["logos"])
-    yield share("top-1 from the page is that of the true crop", same_name, at_least=98)
+            for label, recognizer in (("strangers", unrelated), ("enrolled", enrolled)):
+                spare = recognizer.identify(image)
+                for box in kinds["stamp"]:
+                    overlaps = [overlap(seal.box, box) for seal in spare]
+                    hit = [spare.pop(int(np.argmax(overlaps)))] if max(overlaps, default=0) >= 0.5 else []
+                    tallies[label, "1-bit" if page.startswith("staver") else "colour"].append(bool(hit))
+                    tallies[label, "true"] += [True] * len(hit)
+                    if name := _name_from_true_crop(recognizer, image, box):
+                        tallies[label, "named"].append(design_of(nearest(hit)) == name)
+                        tallies[label, "named if found"] += tallies[label, "named"][-1:] * len(hit)
+                tallies[label, "logos"] += [
+                    any(overlap(s.box, box) >= 0.5 for s in spare) for box in kinds["logo"]
+                ]
+                tallies[label, "true"] += [False for seal in spare if not _on_logo(seal.box, kinds["logo"])]
+    for label in ("strangers", "enrolled"):
+        yield share(f"{label}: recall, colour and gray pages", tallies[label, "colour"], at_least=97)
+        yield share(f"{label}: recall, 1-bit pages", tallies[label, "1-bit"], at_least=90)
+        yield share(f"{label}: precision", tallies[label, "true"], at_least=92)
+        yield share(f"{label}: recall of printed logos", tallies[label, "logos"])
+    yield share("top-1 from the page is that of the true crop", tallies["enrolled", "named"], at_least=98)
+    yield share("the same among the stamps that were found", tallies["enrolled", "named if found"])
 
 
 def _name_from_true_crop(recognizer: Recognizer, page: np.ndarray, box: list[int]) -> str | None:
-    """The pages have no identities, so the stamps that count are those whose true crop resembles a template."""
+    """The pages have no identities, so the stamps that count are those whose true crop matches a template."""
     seals = recognizer.identify(
         page[max(0, box[1] - 8) : box[3] + 8, max(0, box[0] - 8) : box[2] + 8], mode="crop"
     )
-    return design_of(nearest(seals)) if seals and seals[0].decision != "unknown" else None
+    return design_of(matched(seals))
 
 
 def documents(bench: Bench) -> Iterator[Figure]:

@@ -32,7 +32,7 @@ OUTPUTS = {
 INT8 = ("tower", "verifier", "detector")  # The locator needs its precision, and costs little.
 # The error against torch, as a share of the output's spread.
 TOLERANCE = {"fp32": 1e-3, "int8": 0.15}
-THRESHOLDS = bundle.Thresholds(match=0.8, review=0.27, visible=0.6, size=0.06, detect=0.5)
+THRESHOLDS = bundle.Thresholds(match=0.68, review=0.3, visible=0.7, legible=0.5, size=0.06, detect=0.6)
 
 
 def _folded(network: nn.Module) -> nn.Module:

@@ -26,7 +26,8 @@ FIRST_DESIGN = 5_000_000  # in the training stream, past any pool
 KINDS = {
     "worn": (1, 0.5, 1, 0.7),
     "harsh": (1, 0.3, 1, 0.3),
-    "look-alike": (1, 0.2, 0, 1),
+    "look-alike": (1, 0.2, 0, 0.7),
+    "reworded": (1, 0.1, 0, 0.5),
     "stranger": (0, 2, 0, 0),
 }
 
@@ -46,12 +47,21 @@ def _trials(folder: Path, designs: int) -> Iterator[tuple[str, list[float]]]:
         changed = siblings.change_characters(random, one.artwork, 1) if random.random() < 0.75 else None
         alike = cut(changed) if changed else siblings.sibling(random, one.artwork, "recut")
         stranger = design(FIRST_DESIGN + 2 * number + 1, held_out=False, families=LETTERED).die
-        dies = (one.die, WORN), (one.die, HARSH), (alike, WORN), (stranger, random.choice([WORN, HARSH]))
+        reworded = cut(siblings.change_characters(random, one.artwork, random.randint(4, 12)) or one.artwork)
+        dies = [
+            (one.die, WORN),
+            (one.die, HARSH),
+            (alike, WORN),
+            (reworded, HARSH),
+            (stranger, random.choice([WORN, HARSH])),
+        ]
         cases = [
             Case(query) for query in align(backend, [press(random, *die, one.colour).image for die in dies])
         ]
         matcher.match(cases, index.table(), claim=name)
         for kind, case in zip(KINDS, cases, strict=True):
+            if kind == "reworded" and not changed:
+                continue
             if compared := case.scored[0] if kind == "stranger" else case.compared.get(name):
                 yield kind, clues(compared[1])
 

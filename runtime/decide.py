@@ -23,6 +23,16 @@ def likeness(comparison: Comparison) -> float:
     return (max(0, comparison.fit.hit.similarity) + comparison.fit.correlation) / 2
 
 
+def unreadable(comparison: Comparison, thresholds: Thresholds) -> str | None:
+    """Why finding no difference would prove nothing, if that is so."""
+    name = comparison.fit.hit.entry.name
+    if comparison.visible < thresholds.visible:
+        return f"too little ink: only {comparison.visible:.0%} of {name} shows in both impressions"
+    if comparison.legible < thresholds.legible:
+        return f"too much ink: resembles {name}, but the strokes have run together"
+    return None
+
+
 def score(comparison: Comparison, bundle: Bundle) -> float:
     """Near 1, the chance of one die. Below a half, it still ranks look-alikes above strangers.
 
@@ -31,7 +41,7 @@ def score(comparison: Comparison, bundle: Bundle) -> float:
     """
     logits = np.dot(bundle.calibration, clues(comparison))
     same_layout, same_die_if_so = (0.5 + 0.5 * np.tanh(logits / 2)).tolist()
-    same_die = same_layout * same_die_if_so
+    same_die = same_layout * same_die_if_so * (0.1 if unreadable(comparison, bundle.thresholds) else 1)
     return float(same_die + (1 - same_die) * (same_layout + likeness(comparison)) / 4)
 
 
@@ -46,8 +56,8 @@ def decide(
         return "unknown", "no enrolled seal resembles it"
     best_score, best = scored[0]
     name = best.fit.hit.entry.name
-    if best.visible < thresholds.visible:
-        return "review", f"too little ink: only {best.visible:.0%} of {name} shows in both impressions"
+    if fault := unreadable(best, thresholds):
+        return "review", fault
     if best_score < thresholds.match:
         if best.differs.max() > 0:
             return "review", f"resembles {name}, but some strokes differ"

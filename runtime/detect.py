@@ -1,27 +1,30 @@
 """Page to boxes, at low resolution. A crop of one seal passes through."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 import cv2
 import numpy as np
 
+from runtime.align import align
 from runtime.backends import Backend
 from runtime.bundle import Bundle
-from runtime.canvas import extract_ink, make_canvas
+from runtime.canvas import extract_ink
 from runtime.errors import InputError
 from runtime.page import Page
-from runtime.results import Box
+from runtime.results import Box, Seal
 from runtime.shrink import shrink
 
 Mode = Literal["auto", "crop", "page"]
 STRIDE = 16
 MARGIN = 0.07  # around a box, as a share of its longer side
 LARGEST_SURE_CROP = 560  # pixels; a page this small would be illegible
-LARGEST_DOUBTFUL_CROP = 1300
+LARGEST_USUAL_CROP = 1800
+SURE_PAGE, LIKELY_PAGE, SURE_CLOSE_UP = -9, -5, 2  # the detector's logits
 PAPER_SHAPES = (1.25, 1.68)  # length over width, from Letter to Legal
 # A text stamp can pass for print. Boxes with this share of the confidence are tried on the gallery.
-TENTATIVE = 0.5
+TENTATIVE = 0.35
 MOST_TENTATIVE = 3
 
 
@@ -31,7 +34,7 @@ class Crop:
     page: int
     dpi: float | None
     box: Box | None  # of the seal on its page; None if the crop is the whole image
-    tentative: bool = False  # It counts as a seal only if it resembles an enrolled one.
+    tentative: bool = False  # It counts as a seal only if it is likely to be an enrolled one.
 
 
 @dataclass(frozen=True)
@@ -78,20 +81,39 @@ def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list
     """Each seal at the page's full resolution, or the whole image if it is a crop."""
     if mode not in get_args(Mode):
         raise InputError(f"the mode is auto, crop or page, not {mode!r}")
-    height, width = page.pixels.shape[:2]
-    if mode == "page" or (mode == "auto" and max(height, width) > LARGEST_SURE_CROP):
-        found, close_up = _detect(backend, bundle, page)
-        sure = [(box, confidence) for box, confidence in found if confidence >= bundle.thresholds.detect]
-        if mode == "page" or not (close_up or _is_one_seal(backend, page, sure)):
-            return [
-                _cut(page, box, n >= len(sure))
-                for n, (box, _) in enumerate(found[: len(sure) + MOST_TENTATIVE])
-            ]
-    return [Crop(page.cut(page.box), page.number, page.dpi, None)]
+    longer = max(page.pixels.shape[:2])
+    if mode == "crop" or (mode == "auto" and longer <= LARGEST_SURE_CROP):
+        return [_whole(page, tentative=False)]
+    found, close_up = _detect(backend, bundle, page)
+    if mode == "auto" and close_up > SURE_CLOSE_UP:
+        return [_whole(page, tentative=False)]
+    sure = [box for box, confidence in found if confidence >= bundle.thresholds.detect]
+    # In between, both readings go to the gallery, the less likely one as tentative.
+    doubtful = mode == "auto" and close_up > (SURE_PAGE if longer <= LARGEST_USUAL_CROP else LIKELY_PAGE)
+    one_seal = doubtful and (close_up > 0 or _is_one_seal(backend, page, sure, close_up))
+    boxes = sure if one_seal else [box for box, _ in found[: len(sure) + MOST_TENTATIVE]]
+    crops = [_cut(page, box, one_seal or box not in sure) for box in boxes]
+    return [*crops, _whole(page, tentative=not one_seal)] if doubtful else crops
 
 
-def _detect(backend: Backend, bundle: Bundle, page: Page) -> tuple[list[tuple[Box, float]], bool]:
-    """Boxes with their confidence, best first, and whether the image looks like a close-up."""
+def without_double_readings(readings: Sequence[tuple[Seal, bool]]) -> list[Seal]:
+    """Each reading is a seal, and whether it is of a whole image. Of two for the same ink, the better stays."""
+    seals = [seal for seal, _ in readings]
+    for whole in (seal for seal, is_whole in readings if is_whole):
+        parts = [
+            s for s in seals if s is not whole and s.page == whole.page and _centred_in(s.box, whole.box)
+        ]
+        beaten = [whole] if any(part.score > whole.score for part in parts) else parts
+        seals = [seal for seal in seals if not any(seal is loser for loser in beaten)]
+    return seals
+
+
+def _centred_in(inner: Box, outer: Box) -> bool:
+    return all(2 * outer[axis] <= inner[axis] + inner[axis + 2] <= 2 * outer[axis + 2] for axis in (0, 1))
+
+
+def _detect(backend: Backend, bundle: Bundle, page: Page) -> tuple[list[tuple[Box, float]], float]:
+    """Boxes with their confidence, best first, and the logit that the image is a close-up."""
     sheet = overview(page.pixels, *bundle.networks["detector"].inputs[0].shape[:2])
     maps, close_up = backend.run("detector", sheet.ink[None])
     found = []
@@ -100,20 +122,25 @@ def _detect(backend: Backend, bundle: Bundle, page: Page) -> tuple[list[tuple[Bo
         left, top, right, bottom = box.round().clip(0, page.box[2:] * 2).astype(int).tolist()
         if min(right - left, bottom - top) >= 4:
             found.append(((left, top, right, bottom), confidence))
-    return found, bool(close_up[0, 0] > 0)
+    return found, float(close_up[0, 0])
 
 
-def _is_one_seal(backend: Backend, page: Page, found: list[tuple[Box, float]]) -> bool:
-    """Up close, a form stamp or a line of text looks like part of a page. Its outline gives it away."""
+def _is_one_seal(backend: Backend, page: Page, boxes: list[Box], close_up: float) -> bool:
+    """Up close, a form stamp or a line of text looks like part of a page, with small seals on it."""
     shorter, longer = sorted(page.pixels.shape[:2])
-    if longer > LARGEST_DOUBTFUL_CROP:
-        return False
-    if len(found) == 1 and max(found[0][0][2] - found[0][0][0], found[0][0][3] - found[0][0][1]) > longer / 2:
-        return True
-    if not found and not PAPER_SHAPES[0] < longer / shorter < PAPER_SHAPES[1]:
-        return True
-    _, _, radius, doubt = backend.run("locator", make_canvas(page.pixels).small[None])[0][0]
-    return bool(radius > 0.75 and doubt < 0.06) and all(confidence < 0.8 for _, confidence in found)
+    if not boxes and close_up < -2 and PAPER_SHAPES[0] < longer / shorter < PAPER_SHAPES[1]:
+        least_radius, most_doubt = 0.7, 0.06  # Only a clear outline makes this more than a page with no seal.
+    elif close_up > LIKELY_PAGE:
+        least_radius, most_doubt = 0.35, 1
+    else:
+        least_radius, most_doubt = 0.35, 0.06
+    (seal,) = align(backend, [page.pixels])
+    fills = 2 * seal.radius > least_radius * longer and seal.doubt < most_doubt
+    return fills and all(_centred_in(box, seal.window(1.1)) for box in boxes)
+
+
+def _whole(page: Page, tentative: bool) -> Crop:
+    return Crop(page.cut(page.box), page.number, page.dpi, None, tentative)
 
 
 def _cut(page: Page, box: Box, tentative: bool) -> Crop:

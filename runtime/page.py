@@ -29,7 +29,7 @@ class Page:
         """A part of the page, in gray or BGR."""
         left, top, right, bottom = box
         part = self.pixels[top:bottom, left:right]
-        return cv2.cvtColor(part, cv2.COLOR_RGB2BGR) if self.rgb else part
+        return cv2.merge(cv2.split(part)[::-1]) if self.rgb else part  # cvtColor would start threads.
 
 
 def check_size(width: int, height: int) -> None:

@@ -10,7 +10,7 @@ from runtime.align import PLATE_REACH, align
 from runtime.backends import Backend
 from runtime.bundle import Bundle
 from runtime.decide import decide
-from runtime.detect import Crop, Mode, find_crops
+from runtime.detect import Crop, Mode, find_crops, without_double_readings
 from runtime.errors import InputError
 from runtime.geometry import scale_of, turn_of
 from runtime.index import Index
@@ -36,9 +36,9 @@ class _Draft:
     file: str | None
     pages: int = 0
     errors: list[str] = field(default_factory=list)
-    seals: list[Seal] = field(default_factory=list)
+    readings: list[tuple[Seal, bool]] = field(default_factory=list)  # with whether each is of a whole image
     previews: list[evidence.Preview] = field(default_factory=list)
-    imitated: bool = False  # Some seal resembles the claimed one and does not match.
+    imitations: list[Seal] = field(default_factory=list)  # They resemble the claimed seal and do not match.
 
 
 class Pipeline:
@@ -102,11 +102,12 @@ class Pipeline:
             self._matcher.match([case for _, _, case in inked], table, options.claim)
         for draft, crop, case in inked:
             seal = self._seal(crop, case, options.evidence)
-            if crop.tentative and seal.decision == "unknown":
+            if crop.tentative and seal.score < 0.5:
                 continue
-            draft.seals.append(seal)
-            if seal.decision != "match" and options.claim in case.compared:
-                draft.imitated |= case.compared[options.claim][0] >= self._bundle.thresholds.review
+            draft.readings.append((seal, crop.box is None))
+            claimed = case.compared.get(options.claim or "")
+            if seal.decision != "match" and claimed and claimed[0] >= self._bundle.thresholds.review:
+                draft.imitations.append(seal)
 
     def _seal(self, crop: Crop, case: Case, with_evidence: bool) -> Seal:
         scored, angle, size_ratio, pictures = case.scored, None, None, None
@@ -145,10 +146,13 @@ class Pipeline:
         )
 
     def _result(self, draft: _Draft, claim: str | None) -> Result:
-        seals = tuple(sorted(draft.seals, key=lambda seal: (seal.page, -seal.score)))
+        seals = tuple(
+            sorted(without_double_readings(draft.readings), key=lambda seal: (seal.page, -seal.score))
+        )
         verified = None
         if claim:
-            verified = any(seal.name == claim for seal in seals) and not draft.imitated and not draft.errors
+            imitated = any(seal in seals for seal in draft.imitations)
+            verified = any(seal.name == claim for seal in seals) and not imitated and not draft.errors
         error = "; ".join(draft.errors) or None
         return Result(
             draft.file, error, seals, draft.pages, self._bundle.fingerprint, verified, tuple(draft.previews)

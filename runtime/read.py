@@ -154,7 +154,7 @@ def _image_page(image: Image.Image, file: BinaryIO, number: int) -> Page:
         # Pillow turns a TIFF as it loads, and drops the tag, so ask first.
         if image.format != "PNG" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4:
             across, down = down, across
-        pixels = _decode(image, file)
+        pixels, rgb = _decode(image, file)
         photographed = ExifTags.Base.ExposureTime in image.getexif().get_ifd(ExifTags.IFD.Exif)
     except Exception as error:
         raise _unreadable(error) from error
@@ -163,25 +163,25 @@ def _image_page(image: Image.Image, file: BinaryIO, number: int) -> Page:
         size = round(pixels.shape[1] * dpi / across), round(pixels.shape[0] * dpi / down)
         check_size(*size)
         pixels = cv2.resize(pixels, size)
-    return Page(number, pixels, None if photographed else scanner_dpi(dpi))
+    return Page(number, pixels, None if photographed else scanner_dpi(dpi), rgb and pixels.ndim == 3)
 
 
-def _decode(image: Image.Image, file: BinaryIO) -> np.ndarray:
+def _decode(image: Image.Image, file: BinaryIO) -> tuple[np.ndarray, bool]:
+    """The pixels, and whether any colours are in RGB order."""
     if image.format == "JPEG" and image.mode != "CMYK":  # OpenCV decodes straight into an array.
         file.seek(0)
         pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYCOLOR)
         if pixels is None:
             raise OSError("the JPEG data ends early")
-        return pixels
+        return pixels, False
     image.load()
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
         levels = np.asarray(image, np.float32)
         gray = cv2.convertScaleAbs(levels, alpha=255 / max(float(levels.max()), 1e-6))
         white_is_zero = image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
-        return 255 - gray if white_is_zero else gray
+        return 255 - gray if white_is_zero else gray, True
     if image.has_transparency_data:
-        return _eight_bit(cv2.cvtColor(np.asarray(image.convert("RGBA")), cv2.COLOR_RGBA2BGRA))
-    if image.mode in ("1", "L"):
-        return np.asarray(image.convert("L"))
-    return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
+        return _eight_bit(np.asarray(image.convert("RGBA"))), True
+    mode = "L" if image.mode in ("1", "L") else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode)), True

@@ -19,6 +19,7 @@ CELL = 12
 AREA = CELL * CELL
 REACH = 12  # of the search, in pixels of the half-size plate
 FLAT = 5.0  # A cell whose ink varies less than this is paper.
+BINOMIAL = np.array([0.25, 0.5, 0.25], np.float32)
 
 
 def view(image: np.ndarray, transform: np.ndarray, side: int) -> np.ndarray:
@@ -26,6 +27,10 @@ def view(image: np.ndarray, transform: np.ndarray, side: int) -> np.ndarray:
     to_image = unit_to_pixels(len(image)) @ transform @ pixels_to_unit(side)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return by_plane(image, lambda plane: cv2.warpPerspective(plane, to_image, (side, side), flags=flags))
+
+
+def _smoothed(ink: np.ndarray) -> np.ndarray:
+    return cv2.sepFilter2D(ink, -1, BINOMIAL, BINOMIAL)  # GaussianBlur would start OpenCV's threads.
 
 
 class Pyramid:
@@ -37,11 +42,11 @@ class Pyramid:
 
     @cached_property
     def coarse_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return _cells(cv2.GaussianBlur(self.half, (3, 3), 0))
+        return _cells(_smoothed(self.half))
 
     @cached_property
     def fine_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return _cells(cv2.GaussianBlur(self.full, (3, 3), 0))
+        return _cells(_smoothed(self.full))
 
 
 def refine_coarsely(query: Pyramid, template: Pyramid, transform: np.ndarray) -> tuple[np.ndarray, float]:
@@ -202,7 +207,7 @@ def search(query: Pyramid, template: Pyramid, transform: np.ndarray) -> np.ndarr
 
 def _strokes(ink: np.ndarray) -> np.ndarray:
     """The detail of the ink, at the same contrast everywhere."""
-    detail = cv2.GaussianBlur(ink.astype(np.float32), (3, 3), 0)
+    detail = _smoothed(ink.astype(np.float32))
     detail = cv2.subtract(detail, cv2.blur(detail, (7, 7)))
     return np.asarray(detail / np.sqrt(cv2.blur(detail * detail, (CELL + 1, CELL + 1)) + 4 * FLAT**2))
 

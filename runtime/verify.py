@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from runtime import hog, register
 from runtime.align import Aligned
 from runtime.backends import Backend
+from runtime.legibility import legibility
 from runtime.geometry import similarity
 from runtime.table import Entry
-from runtime.templates import Template
+from runtime.templates import VERIFIER_CELL, Template
+
+BARE = 40  # No ink in a cell is darker than this.
+_CELL = np.ones((VERIFIER_CELL, VERIFIER_CELL), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Comparison:
     differs: np.ndarray  # a logit per cell
     agreement: float  # the share of the visible seal on which the two agree
     visible: float  # the share of the seal that both show
+    legible: float  # the share of the gaps between strokes that neither has flooded
 
 
 def fit_roughly(query: Aligned, hit: Hit, template: Template, search: bool) -> Fit:
@@ -64,12 +70,18 @@ def compare(backend: Backend, pairs: Sequence[tuple[Aligned, Fit]]) -> list[Comp
     side = len(pairs[0][1].template.plate)
     views = [register.view(query.canvas.ink, fit.transform, side) for query, fit in pairs]
     (maps,) = backend.run("verifier", np.stack(views), np.stack([fit.template.plate for _, fit in pairs]))
-    chances = 1 / (1 + np.exp(-maps.clip(-20, 20)))
-    differs, inked, shown = chances[:, 0], chances[:, 1], chances[:, 1] * chances[:, 2]
-    seen = shown.sum(axis=(1, 2))
-    agreement = (shown * (1 - differs)).sum(axis=(1, 2)) / (seen + 1e-3)
-    visible = seen / (inked.sum(axis=(1, 2)) + 1)
-    return [
-        Comparison(fit, views[n], maps[n, 0], float(agreement[n]), float(visible[n]))
-        for n, (_, fit) in enumerate(pairs)
-    ]
+    return [_weigh(fit, view, logits) for (_, fit), view, logits in zip(pairs, views, maps, strict=True)]
+
+
+def _weigh(fit: Fit, registered: np.ndarray, logits: np.ndarray) -> Comparison:
+    differs, inked, shown = 0.5 + 0.5 * np.tanh(logits / 2)
+    ink = cv2.extractChannel(registered, 0)
+    # Where the impression is bare, the network half takes the template's ink for overprint.
+    bare = cv2.dilate(ink, _CELL, anchor=(0, 0))[::VERIFIER_CELL, ::VERIFIER_CELL] < BARE
+    # Many seals share a frame, so it is mostly the lettering that has to show and agree.
+    weight = np.maximum(inked, 0.7 * bare * fit.template.covered) * fit.template.lettering
+    seen = weight * shown * ~bare
+    agreement = (seen * (1 - differs)).sum() / (seen.sum() + 1e-9)
+    visible = seen.sum() / (weight.sum() + 1e-9)
+    legible = legibility(ink, fit.template.pyramid.full)
+    return Comparison(fit, registered, logits[0], float(agreement), float(visible), legible)

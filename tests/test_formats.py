@@ -152,7 +152,8 @@ def test_a_cut_off_file_is_an_error(recognizer, kind, kept):
 def test_one_bad_page_is_named_and_does_not_stop_the_others(recognizer, kind):
     data = bytearray(several([Image.fromarray(template(NAME))] * 3, kind, compression="jpeg"))
     starts = [place for place in range(len(data)) if data[place : place + 2] == b"\xff\xc0"]
-    data[starts[1] : starts[1] + 600] = bytes(600)
+    middle = starts[len(starts) // 2]
+    data[middle : middle + 600] = bytes(600)
     (result,) = recognizer.identify_many([bytes(data)], claim=NAME)
     assert [(seal.page, seal.name) for seal in result.seals] == [(1, NAME), (3, NAME)]
     assert result.error.startswith("page 2:") and result.verified is False

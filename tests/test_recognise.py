@@ -158,3 +158,19 @@ def test_a_raw_frame_with_padded_rows_is_read_like_an_array(recognizer, page, ki
 def test_an_unusable_source_names_the_cause(recognizer, source, cause):
     with pytest.raises(InputError, match=cause):
         recognizer.identify(source)
+
+
+@pytest.mark.parametrize("name", ["office-stamp", "name-chop"])
+def test_a_blot_in_the_shape_of_a_seal_matches_in_neither_role(recognizer, name):
+    blot = cv2.morphologyEx(template(name), cv2.MORPH_OPEN, np.ones((13, 13), np.uint8))
+    assert not recognizer.compare(template(name), blot)
+    assert not recognizer.compare(blot, template(name))
+
+
+def test_a_bar_does_not_match_a_line_of_text(recognizer):
+    text, bar = np.full((2, 70, 520), 255, np.uint8)
+    cv2.putText(text, "Checked by the head of works", (15, 45), cv2.FONT_HERSHEY_SIMPLEX, 1.1, 0, 3)
+    left, top, width, height = cv2.boundingRect(255 - text)
+    bar[top + 4 : top + height - 8, left : left + width] = 0
+    assert recognizer.compare(text, text)
+    assert not recognizer.compare(text, bar)

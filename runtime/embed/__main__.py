@@ -2,7 +2,7 @@
 
 import argparse
 import shutil
-import site
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -10,13 +10,16 @@ from pathlib import Path
 import cffi
 
 HERE = Path(__file__).parent
-# The host's process starts a bare interpreter, which knows nothing of this environment.
+# Naming this interpreter makes the embedded one find its environment, a virtual one included.
+PROLOGUE = """
+#include "sealmatch.h"
+extern void Py_SetProgramName(const wchar_t *);
+__attribute__((constructor)) static void choose_environment(void) {{
+    static const wchar_t interpreter[] = {{{codes}, 0}};
+    if (!Py_IsInitialized()) Py_SetProgramName(interpreter);
+}}
+"""
 START = """
-import site, sys
-before = set(sys.path)
-for folder in {folders!r}:
-    site.addsitedir(folder)
-sys.path.sort(key=before.__contains__)
 from _sealmatch import ffi
 from runtime.embed.exports import export
 export(ffi)
@@ -36,12 +39,12 @@ def main() -> None:
     )
     builder.set_source(
         "_sealmatch",
-        '#include "sealmatch.h"',
+        PROLOGUE.format(codes=", ".join(str(ord(character)) for character in sys.executable)),
         include_dirs=[str(HERE)],
         library_dirs=[libraries],
         runtime_library_dirs=[libraries],
     )
-    builder.embedding_init_code(START.format(folders=site.getsitepackages()))
+    builder.embedding_init_code(START)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         for path in (

@@ -57,7 +57,7 @@ function evidenceView({ impression, template, overlay, regions }) {
       make("figcaption", { className: "fader" }, "Impression", slider, "Template")),
     make("figure", {},
       make("img", { src: overlay, alt: "overlay" }),
-      make("figcaption", {}, "Orange: impression only. Blue: template only.")));
+      make("figcaption", {}, "Orange: impression. Blue: template.")));
 }
 
 function sealView(seal, place) {
@@ -71,8 +71,8 @@ function sealView(seal, place) {
 
 function pageView({ page, size, image }, allSeals) {
   const seals = allSeals.filter((seal) => seal.page === page);
-  const boxes = seals.map((seal, place) => boxOver(seal.box, size, `box ${seal.decision}`, make("b", {}, place + 1)));
-  const sheet = image ? make("div", { className: "sheet" }, make("img", { src: image, alt: `page ${page}` }), ...boxes) : "";
+  const boxed = (seal, place) => boxOver(seal.box, size, `box ${seal.decision}`, make("b", {}, place + 1));
+  const sheet = image ? make("div", { className: "sheet" }, make("img", { src: image, alt: `page ${page}` }), ...seals.map(boxed)) : "";
   return make("div", { className: "page" },
     make("figure", {}, sheet, make("figcaption", {}, `Page ${page}`)),
     make("div", {}, ...(seals.length ? seals.map(sealView) : ["No seal."])));

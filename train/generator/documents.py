@@ -11,7 +11,7 @@ from train.generator.artwork import draw
 from train.generator.parts import Lettering
 
 EM = 32
-HOUSE_STYLES = 160
+HOUSE_STYLES = 1500  # With few, the detector learns the print by heart and takes all else for a stamp.
 
 
 @cache
@@ -21,7 +21,7 @@ def _lines(style: int, bold: bool, digits: bool) -> list[tuple[np.ndarray, np.nd
     script = random.choice(["latin"] * 5 + ["cyrillic"] * 3 + ["han"])
     lettering = Lettering(Lettering.pick(random, script).font, random.choice([0.012, 0.02, 0.03]) * bold)
     lines = []
-    for _ in range(4):
+    for _ in range(2):
         amounts = " ".join(
             f"{words.number(random, random.randint(1, 4))},{words.number(random, 2)}" for _ in range(20)
         )
@@ -173,6 +173,14 @@ class Printer:
             if random.random() < 0.5:
                 self.line(self.left, y + self.em, self.left + self.em * 17, y + self.em)
             y = self.block(self.left, y + self.em * 2.5, random.randint(3, 5), self.em * 12) + self.em * 4
+        if random.random() < 0.15:  # a title page
+            while y < height * 0.9:
+                size, bold = random.choice([1, 1, 1.2, 1.6, 2]), random.random() < 0.7
+                for _ in range(random.choice([1, 1, 2, 3])):
+                    x, length = width * random.choice([0.5, 0.5, 0.7]), self.em * size * random.uniform(5, 16)
+                    self.text(x, y, length, size, 0.5, bold, random.random() < 0.15)
+                    y += self.em * size * 1.4
+                y += self.em * random.uniform(3, 12)
         end = height * random.choice([0.88, 0.88, random.uniform(0.1, 0.8), random.uniform(0.1, 0.8)])
         blocks = [self.heading, self.paragraph, self.table, self.fields, self.references, self.code]
         while y < end:

@@ -70,7 +70,7 @@ def stamped_page(
     random: Random, designs: Sequence[Design], shape: tuple[int, int], unit: float
 ) -> StampedPage:
     """A page of `shape` pixels at `unit` pixels to the millimetre, with one mark per design."""
-    one_bit, skew = random.random() < 0.6, random.gauss(0, random.choice([0.1, 0.3, 1]))
+    one_bit, skew = random.random() < 0.55, random.gauss(0, random.choice([0.1, 0.3, 1]))
     turn = cv2.getRotationMatrix2D((shape[1] / 2, shape[0] / 2), skew, 1)
     printed = cv2.warpAffine(Printer(random, shape, unit).page(), turn, shape[::-1])
     if one_bit:  # A threshold thins or thickens the print.
@@ -81,7 +81,7 @@ def stamped_page(
     planes = np.full((3, *shape), 255, np.float32) if one_bit else paper(random, shape, 0.6)
     black = [0.0] * 3
     tint = black if one_bit or random.random() < 0.9 else list(random.choice(INKS))
-    lay(planes, printed / np.float32(255), tint, 1 if one_bit else random.uniform(0.5, 1))
+    lay(planes, printed / np.float32(255), tint, 1 if one_bit else random.uniform(0.35, 1))
 
     def put(ink: np.ndarray, top: int, left: int, colour: Sequence[float], strength: float) -> np.ndarray:
         window = planes[:, max(0, top) : max(0, top + len(ink)), max(0, left) : max(0, left + ink.shape[1])]
@@ -91,7 +91,13 @@ def stamped_page(
 
     def sign(top: int, left: int) -> None:
         radius = random.uniform(8, 22) * unit
-        ink = clutter.signature_layer(random, (int(radius * 3), int(radius * 4)), radius) / np.float32(255)
+        strokes = clutter.signature_layer(random, (int(radius * 3), int(radius * 4)), radius)
+        if random.random() < 0.4:  # a flourish around it
+            centre = np.flatnonzero(strokes.any(axis=0)).mean(), np.flatnonzero(strokes.any(axis=1)).mean()
+            axes = round(radius * random.uniform(0.5, 1.1)), round(radius * random.uniform(0.2, 0.5))
+            middle, sweep = (round(centre[0]), round(centre[1])), random.uniform(240, 360)
+            cv2.ellipse(strokes, middle, axes, random.uniform(-35, 5), 0, sweep, 255, 1, cv2.LINE_AA)
+        ink = strokes / np.float32(255)
         put(ink, top - len(ink) // 2, left - ink.shape[1] // 2, random.choice(PENS), random.uniform(0.5, 1))
 
     busy = printed.copy()
@@ -130,7 +136,7 @@ def stamped_page(
     if random.random() < 0.3:
         image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
     return StampedPage(
-        cv2.GaussianBlur(image, (3, 3), random.uniform(0.2, 0.5 if one_bit else 0.9)), list(boxes)
+        cv2.GaussianBlur(image, (3, 3), random.uniform(0.2, 0.5 if one_bit else 1.3)), list(boxes)
     )
 
 

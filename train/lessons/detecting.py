@@ -19,11 +19,14 @@ TILE = 256
 def _tile(random: Random, record: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A tile; for each cell the box that it should give (or zeros); and the cells that count."""
     boxes = record["boxes"][: record["count"]]
-    if len(boxes) and random.random() < 0.6:
+    if len(boxes) and random.random() < 0.5:
         x, y = random.choice(list(boxes)).reshape(2, 2).mean(axis=0) + [random.uniform(-75, 75) for _ in "xy"]
     else:
         x, y = random.uniform(60, SHEET[1] - 60), random.uniform(60, SHEET[0] - 60)
-    step = random.choice([1, random.uniform(0.85, 1.15)])
+    step = random.choice([1, random.uniform(0.8, 1.2)])
+    if record["close_up"]:  # From tight to loose.
+        step = random.uniform(0.8, 1.9)
+        x, y = (random.gauss(length / 2, 70) for length in SHEET[::-1])
     to_sheet = similarity(step, 0, round(x - step * TILE / 2), round(y - step * TILE / 2))
     tile = retoned(random, sample(record["ink"], to_sheet, TILE))
     boxes = (boxes - np.tile(to_sheet[:2, 2], 2)) / step

@@ -28,7 +28,7 @@ def read_impressions(folder: str) -> list[list[np.ndarray]]:
             for page in read_pages(file):
                 if isinstance(page, InputError):
                     raise InputError(f"{file}: {page}")
-                crops.append(page.pixels)
+                crops.append(page.cut(page.box))
         seals.append([aligned.canvas.ink for aligned in align(backend, crops)])
     if len(seals) < 2:
         raise InputError(f"{folder}: fine-tuning needs impressions of two or more seals")

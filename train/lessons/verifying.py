@@ -74,7 +74,7 @@ def _patch(random: Random, pool: np.ndarray) -> tuple[np.ndarray, ...]:
             cv2.GaussianBlur(patch, (0, 0), random.uniform(0.6, 1.3)) if random.random() < 0.08 else patch
         )
     ink = label(cv2.merge([r["face"][i // 2] for r, i in pair] + [r["printed"][i] for r, i in pair]))
-    if np.count_nonzero(ink[..., 0] > 235) > 14 and random.random() < 0.35:
+    if np.count_nonzero(ink[..., 0] > 235) > 8 and random.random() < 0.45:
         side = random.randrange(2)
         patches[side] = _reinked(random, patches[side])
     if kind == "stranger":
