@@ -36,7 +36,7 @@ def main() -> int:
     )
     bundle.add_argument("--output", required=True, type=Path, metavar="BUNDLE")
     bundle.add_argument(
-        "--designs", type=int, default=1000, help="to calibrate on; 0 keeps the shipped calibration"
+        "--designs", type=int, default=700, help="to calibrate on; 0 keeps the shipped calibration"
     )
     bundle.set_defaults(run=_bundle)
     engines = commands.add_parser("engines", help="compile a bundle into the engine cache")

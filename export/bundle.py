@@ -29,10 +29,11 @@ OUTPUTS = {
     "verifier": ["maps"],
     "detector": ["maps", "close_up"],
 }
-INT8 = ("tower", "verifier", "detector")  # The locator needs its precision, and costs little.
 # The error against torch, as a share of the output's spread.
 TOLERANCE = {"fp32": 1e-3, "int8": 0.15}
-THRESHOLDS = bundle.Thresholds(match=0.68, review=0.3, visible=0.7, legible=0.5, size=0.06, detect=0.6)
+THRESHOLDS = bundle.Thresholds(
+    match=0.66, review=0.3, visible=0.7, legible=0.5, agreement=0.8, size=0.06, detect=0.55
+)
 
 
 def _folded(network: nn.Module) -> nn.Module:
@@ -78,9 +79,8 @@ def _export(name: str, network: nn.Module, inputs: dict[str, np.ndarray], path: 
     expected = [part.numpy() for part in (answer if isinstance(answer, tuple) else [answer])]
     _write_onnx(_folded(network), inputs, OUTPUTS[name], path)
     _check(path, inputs, expected, "fp32")
-    if name in INT8:
-        quantise(path, inputs)
-        _check(path, inputs, expected, "int8")
+    quantise(path, inputs)
+    _check(path, inputs, expected, "int8")
     ends = {"inputs": inputs, "outputs": dict(zip(OUTPUTS[name], expected, strict=True))}
     return {
         end: [

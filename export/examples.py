@@ -13,7 +13,7 @@ from runtime.samples import SAMPLES
 from train.lessons.views import retoned, small_view
 from train.networks.detector import SHEET
 
-PLATE = 216  # a multiple of 24: whole cells for both registration and the verifier
+PLATE = 192  # a multiple of 24: whole cells for both registration and the verifier
 VIEWS = 4
 
 

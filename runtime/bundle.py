@@ -36,6 +36,7 @@ class Thresholds:
     review: float  # the least score of a seal that resembles a template
     visible: float  # the least share of the seal that both impressions must show
     legible: float  # the least share of the gaps between strokes that must be open
+    agreement: float  # the least share of the visible lettering that must agree
     size: float  # the most that the physical size may differ, as a share
     detect: float  # the least confidence of a box on a page
 

@@ -23,13 +23,15 @@ def likeness(comparison: Comparison) -> float:
     return (max(0, comparison.fit.hit.similarity) + comparison.fit.correlation) / 2
 
 
-def unreadable(comparison: Comparison, thresholds: Thresholds) -> str | None:
-    """Why finding no difference would prove nothing, if that is so."""
+def veto(comparison: Comparison, thresholds: Thresholds) -> str | None:
+    """A reason against a match that no calibration may outweigh."""
     name = comparison.fit.hit.entry.name
     if comparison.visible < thresholds.visible:
         return f"too little ink: only {comparison.visible:.0%} of {name} shows in both impressions"
     if comparison.legible < thresholds.legible:
         return f"too much ink: resembles {name}, but the strokes have run together"
+    if comparison.agreement < thresholds.agreement:
+        return f"resembles {name}, but many strokes differ"
     return None
 
 
@@ -41,7 +43,7 @@ def score(comparison: Comparison, bundle: Bundle) -> float:
     """
     logits = np.dot(bundle.calibration, clues(comparison))
     same_layout, same_die_if_so = (0.5 + 0.5 * np.tanh(logits / 2)).tolist()
-    same_die = same_layout * same_die_if_so * (0.1 if unreadable(comparison, bundle.thresholds) else 1)
+    same_die = same_layout * same_die_if_so * (0.1 if veto(comparison, bundle.thresholds) else 1)
     return float(same_die + (1 - same_die) * (same_layout + likeness(comparison)) / 4)
 
 
@@ -56,7 +58,7 @@ def decide(
         return "unknown", "no enrolled seal resembles it"
     best_score, best = scored[0]
     name = best.fit.hit.entry.name
-    if fault := unreadable(best, thresholds):
+    if fault := veto(best, thresholds):
         return "review", fault
     if best_score < thresholds.match:
         if best.differs.max() > 0:

@@ -78,9 +78,16 @@ class Gallery:
         self._inode = 0
 
     def exists(self) -> bool:
+        return self._inode_now() is not None
+
+    def _inode_now(self) -> int | None:
         if self.path is None:
-            return self._database is not None
-        return os.path.exists(self.path) and self.path.stat().st_size > 0
+            return 0 if self._database else None
+        try:
+            status = os.stat(self.path)
+        except FileNotFoundError:
+            return None
+        return status.st_ino if status.st_size else None
 
     def close(self) -> None:
         with self._lock:
@@ -99,13 +106,14 @@ class Gallery:
                 raise GalleryError(f"{self._label}: {(error.strerror or str(error)).lower()}") from error
 
     def _connection(self, create: bool) -> sqlite3.Connection:
-        if not self.exists():
+        inode = self._inode_now()
+        if inode is None:
             if not create:
                 raise GalleryError(f"{self._label}: no such gallery; enrolling a seal creates it")
             if self.path:
                 self.path.touch(0o600)
                 self.path.chmod(0o600)  # It may have been there, empty and readable.
-        inode = self.path.stat().st_ino if self.path else 0
+            inode = self.path.stat().st_ino if self.path else 0
         if self._database is None or inode != self._inode:
             self.close()
             self._database, self._inode = self._open(create), inode

@@ -18,7 +18,7 @@ from runtime.table import Entry, Table
 from runtime.templates import Template, cache_key, describe, plate_side, summary_type
 
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
-READY_TEMPLATES = 48  # about half a megabyte each
+READY_TEMPLATES = 8  # about 400 KB each
 REBUILD_BATCH = 32
 
 

@@ -33,7 +33,7 @@ def _average(
 ) -> np.ndarray:
     """Down the image an exact area average; across it a box as wide as a pixel, interpolated."""
     down, across = rows / height, columns / width
-    taps = max(1, min(columns, round(across)))
+    taps = max(1, min(columns, round(across), 256))
     starts = np.empty(width * channels, np.uint32)
     parts = np.empty(width * channels, np.float32)
     for x in range(width):
@@ -42,13 +42,14 @@ def _average(
             starts[x * channels + channel] = int(at) * channels + channel
             parts[x * channels + channel] = at % 1
     result = np.empty((height, width * channels), np.uint8)
-    line = np.zeros((columns + 1) * channels, np.uint16)  # in 256ths, for twice the lanes of floats
-    boxed = np.empty((columns - taps + 2) * channels, np.int32)
-    scale = np.float32(1 / (256 * taps))
+    line = np.zeros((columns + 1) * channels, np.uint16)
+    boxed = np.empty((columns - taps + 2) * channels, np.uint16)
+    parts_per_row = 256 // taps  # so that every sum fits 16 bits, for twice the lanes of floats
+    scale = np.float32(1 / (parts_per_row * taps))
     for y in range(height):
         given = 0
         for row in range(int(y * down), min(rows, int((y + 1) * down) + 1)):
-            due = round(256 * min(1.0, (row + 1) / down - y))
+            due = round(parts_per_row * min(1.0, (row + 1) / down - y))
             _accumulate(line[: columns * channels], flat[row * stride :], np.uint16(due - given), given > 0)
             given = due
         for tap in range(taps):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,16 +11,13 @@ from runtime import hog, register
 from runtime.align import Aligned
 from runtime.backends import Backend
 from runtime.legibility import legibility
+from runtime.coverage import shares
 from runtime.geometry import similarity
 from runtime.table import Entry
-from runtime.templates import VERIFIER_CELL, Template
-
-BARE = 40  # No ink in a cell is darker than this.
-_CELL = np.ones((VERIFIER_CELL, VERIFIER_CELL), np.uint8)
+from runtime.templates import Template
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(NamedTuple):
     """A template that the tower finds similar, seen from one guess at the query's circle."""
 
     entry: Entry
@@ -74,14 +72,7 @@ def compare(backend: Backend, pairs: Sequence[tuple[Aligned, Fit]]) -> list[Comp
 
 
 def _weigh(fit: Fit, registered: np.ndarray, logits: np.ndarray) -> Comparison:
-    differs, inked, shown = 0.5 + 0.5 * np.tanh(logits / 2)
-    ink = cv2.extractChannel(registered, 0)
-    # Where the impression is bare, the network half takes the template's ink for overprint.
-    bare = cv2.dilate(ink, _CELL, anchor=(0, 0))[::VERIFIER_CELL, ::VERIFIER_CELL] < BARE
-    # Many seals share a frame, so it is mostly the lettering that has to show and agree.
-    weight = np.maximum(inked, 0.7 * bare * fit.template.covered) * fit.template.lettering
-    seen = weight * shown * ~bare
-    agreement = (seen * (1 - differs)).sum() / (seen.sum() + 1e-9)
-    visible = seen.sum() / (weight.sum() + 1e-9)
-    legible = legibility(ink, fit.template.pyramid.full)
-    return Comparison(fit, registered, logits[0], float(agreement), float(visible), legible)
+    ink, template = cv2.extractChannel(registered, 0), fit.template.pyramid
+    corners, _, hessians = template.fine_cells
+    agreement, visible = shares(logits, ink, template.full, corners, hessians)
+    return Comparison(fit, registered, logits[0], agreement, visible, legibility(ink, template.full))

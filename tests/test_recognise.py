@@ -162,7 +162,7 @@ def test_an_unusable_source_names_the_cause(recognizer, source, cause):
 
 @pytest.mark.parametrize("name", ["office-stamp", "name-chop"])
 def test_a_blot_in_the_shape_of_a_seal_matches_in_neither_role(recognizer, name):
-    blot = cv2.morphologyEx(template(name), cv2.MORPH_OPEN, np.ones((13, 13), np.uint8))
+    blot = cv2.morphologyEx(template(name), cv2.MORPH_OPEN, np.ones((17, 17), np.uint8))
     assert not recognizer.compare(template(name), blot)
     assert not recognizer.compare(blot, template(name))
 

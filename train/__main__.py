@@ -25,7 +25,7 @@ from train.loop import Lesson, Schedule, fit
 from train.records import read_records, write_records
 from train.runs import load_network
 
-STEPS = {"locator": 7000, "tower": 5000, "verifier": 40000, "detector": 16000}
+STEPS = {"locator": 13000, "tower": 5000, "verifier": 50000, "detector": 30000}
 
 
 def _generate(options: argparse.Namespace) -> None:

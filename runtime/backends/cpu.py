@@ -7,10 +7,12 @@ from runtime import score
 from runtime.bundle import Bundle
 from runtime.table import RANKED, SHORTLIST, Ranking, Table
 
+PIECE = 2  # Larger batches overflow a core's cache.
+
 
 class CpuBackend:
     name = "cpu"
-    batch = 4  # Larger batches overflow a core's cache.
+    batch = 4
 
     def __init__(self, bundle: Bundle) -> None:
         options = onnxruntime.SessionOptions()
@@ -24,19 +26,28 @@ class CpuBackend:
         self._turns = score.turn_table(bundle.networks["tower"].outputs[0].shape[0])
 
     def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]:
-        feed = {
-            tensor.name: array for tensor, array in zip(self._networks[network].inputs, inputs, strict=True)
-        }
-        return list(self._sessions[network].run(None, feed))
+        names, session = [tensor.name for tensor in self._networks[network].inputs], self._sessions[network]
+        # In pieces, because ONNX Runtime keeps the memory of the largest batch that it has seen.
+        pieces = [
+            session.run(
+                None, {name: array[start : start + PIECE] for name, array in zip(names, inputs, strict=True)}
+            )
+            for start in range(0, len(inputs[0]), PIECE)
+        ]
+        return (
+            list(pieces[0])
+            if len(pieces) == 1
+            else [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
+        )
 
     def rank(self, small: np.ndarray, circles: np.ndarray, table: Table) -> Ranking:
         spectra, vectors = self.run("tower", small, circles)
         count = len(table)
         likeness = score.vector_scores(vectors, table.vectors[:count], table.vector_scales)
-        rows = np.argpartition(likeness, -min(count, SHORTLIST))[:, -SHORTLIST:].copy()
-        scores, angles = score.pair_scores(spectra, table.spectra, table.spectrum_scales, rows, self._turns)
-        best = np.arange(len(rows))[:, None], np.argsort(-scores, kind="stable")[:, :RANKED]
-        return Ranking(rows[best], scores[best], angles[best])
+        ranked = score.rank(
+            likeness, spectra, table.spectra, table.spectrum_scales, self._turns, SHORTLIST, RANKED
+        )
+        return Ranking(*ranked)
 
     def close(self) -> None:
         self._sessions.clear()

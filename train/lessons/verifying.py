@@ -14,7 +14,7 @@ from train.generator.artwork import DIE_SIDE
 from train.lessons.views import MIRROR, retoned
 from train.networks.verifier import Verifier
 
-PLATE_RADIUS = (92, 116)  # pixels; the runtime's plate lies within this range
+PLATE_RADIUS = (84, 104)  # pixels; the runtime's plate lies within this range
 SIDE = 64
 _FROM_PATCH = pixels_to_unit(SIDE)
 _FROM_LABEL = pixels_to_unit(SIDE // 4)
