@@ -24,9 +24,9 @@ class Figure:
     def line(self) -> str:
         verdict = ""
         if self.at_least is not None:
-            verdict = f"{'met' if self.value >= self.at_least else 'MISSED'}: at least {self.at_least:.3g}"
+            verdict = f"{'met' if self.value >= self.at_least else 'MISSED'}: at least {self.at_least:.4g}"
         if self.at_most is not None:
-            verdict = f"{'met' if self.value <= self.at_most else 'MISSED'}: at most {self.at_most:.3g}"
+            verdict = f"{'met' if self.value <= self.at_most else 'MISSED'}: at most {self.at_most:.4g}"
         return f"  {self.name:<72}{self.value:>10.{0 if self.value >= 1000 else 2}f} {self.unit:<5} {verdict}".rstrip()
 
 

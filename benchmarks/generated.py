@@ -16,6 +16,8 @@ from train.generator.designs import LETTERED, design
 from train.generator.impression import CLEAN, WORN, press
 from train.generator.pictures import icon, icon_files
 
+STRICT = 0.95
+
 
 def paper_protocol(bench: Bench) -> Iterator[Figure]:
     """48 round seals, the paper's attacks, and 48-way trials."""
@@ -53,8 +55,11 @@ def look_alikes(bench: Bench) -> Iterator[Figure]:
             genuine, sibling, other = (press(one.random, die, WORN, one.colour).image for die in dies)
             for label, recognizer, conditions in (("clean", clean, CLEAN), ("worn", worn, WORN)):
                 recognizer.enroll(name, press(one.random, one.die, conditions, one.colour).image)
-                passed[f"{label} genuine"].append(matched(recognizer.identify(genuine)) == name)
-                passed[f"{label} sibling"].append(matched(recognizer.identify(sibling)) is not None)
+                for trial, image in (("genuine", genuine), ("sibling", sibling)):
+                    seals = recognizer.identify(image)
+                    match = matched(seals) == name if trial == "genuine" else matched(seals) is not None
+                    passed[f"{label} {trial}"].append(match)
+                    passed[f"{label} {trial} strict"].append(match and seals[0].score >= STRICT)
             passed[script].append(passed["clean sibling"][-1])
             passed[kind].append(matched(clean.identify(other)) is not None)
     yield share("genuine impressions matched", passed["clean genuine"], at_least=93)
@@ -63,6 +68,8 @@ def look_alikes(bench: Bench) -> Iterator[Figure]:
         yield share(f"  where that is a {script}", passed[script])
     for kind in siblings.KINDS[1:]:
         yield share(f"matched though a look-alike by {kind}", passed[kind])
+    yield share(f"threshold {STRICT}: genuine impressions matched", passed["clean genuine strict"])
+    yield share(f"threshold {STRICT}: matched with one character changed", passed["clean sibling strict"])
     yield share("worn templates: genuine impressions matched", passed["worn genuine"])
     yield share("worn templates: matched with one character changed", passed["worn sibling"])
 

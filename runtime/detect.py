@@ -128,7 +128,9 @@ def _detect(backend: Backend, bundle: Bundle, page: Page) -> tuple[list[tuple[Bo
 def _is_one_seal(backend: Backend, page: Page, boxes: list[Box], close_up: float) -> bool:
     """Up close, a form stamp or a line of text looks like part of a page, with small seals on it."""
     shorter, longer = sorted(page.pixels.shape[:2])
-    if not boxes and close_up < -2 and PAPER_SHAPES[0] < longer / shorter < PAPER_SHAPES[1]:
+    if close_up < -2 and PAPER_SHAPES[0] < longer / shorter < PAPER_SHAPES[1]:
+        if boxes:
+            return False
         least_radius, most_doubt = 0.7, 0.06  # Only a clear outline makes this more than a page with no seal.
     elif close_up > LIKELY_PAGE:
         least_radius, most_doubt = 0.35, 1

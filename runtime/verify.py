@@ -10,9 +10,9 @@ import numpy as np
 from runtime import hog, register
 from runtime.align import Aligned
 from runtime.backends import Backend
-from runtime.legibility import legibility
 from runtime.coverage import shares
 from runtime.geometry import similarity
+from runtime.legibility import legibility
 from runtime.table import Entry
 from runtime.templates import Template
 

@@ -91,3 +91,11 @@ def test_enrolling_from_a_page_with_several_seals_needs_a_choice():
                 recognizer.enroll("oval", source, box=box)
         recognizer.enroll("oval", page, box=(690, 1090, 960, 1290))
         assert recognizer.identify(scan("oval-chop"))[0].name == "oval"
+
+
+def test_a_framed_page_with_little_but_a_seal_is_not_one_large_seal(recognizer):
+    page = sheet((scan("stranger"), 240, 60))
+    page[400:] = 255
+    cv2.rectangle(page, (30, 30), (1210, 1724), (0, 0, 0), 3)
+    (seal,) = recognizer.identify(page)
+    assert seal.box == pytest.approx((240, 60, 490, 310), abs=40)
