@@ -21,6 +21,15 @@ def _chance(logit: float) -> float:
 
 
 @kernel
+def _has_ink(plate: np.ndarray, top: int, left: int, side: int) -> bool:
+    for y in range(top, top + side):
+        for x in range(left, left + side):
+            if plate[y, x] >= BARE:
+                return True
+    return False
+
+
+@kernel
 def shares(
     logits: np.ndarray, query: np.ndarray, template: np.ndarray, corners: np.ndarray, hessians: np.ndarray
 ) -> tuple[float, float]:
@@ -39,7 +48,7 @@ def shares(
             top, left = row * side, column * side
             weight = lettering[(top + side // 2) // CELL, (left + side // 2) // CELL]
             inked = _chance(logits[1, row, column])
-            if query[top : top + side, left : left + side].max() >= BARE:
+            if _has_ink(query, top, left, side):
                 shown = weight * inked * _chance(logits[2, row, column])
                 seen, agreed = seen + shown, agreed + shown * _chance(-logits[0, row, column])
             elif math.hypot(2 * row + 1 - count, 2 * column + 1 - count) < count:

@@ -1,6 +1,7 @@
 """From comparisons to scores, and from scores to a decision and its reason."""
 
 import math
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from runtime.verify import Comparison
 
 def clues(comparison: Comparison) -> list[float]:
     """What the calibration weighs, after a constant 1."""
-    worst = np.sort(comparison.differs, axis=None)[-4:].clip(-6, 10).tolist()
+    worst = [min(10, max(-6, logit)) for logit in np.sort(comparison.differs, axis=None)[-4:].tolist()]
     fit = comparison.fit
     whole = [comparison.agreement, comparison.visible, fit.correlation, fit.hit.similarity]
     return [1, worst[-1], sum(worst) / 4, *whole]
@@ -41,8 +42,9 @@ def score(comparison: Comparison, bundle: Bundle) -> float:
     The two chances multiply, so that neither can make up for the other: a forgery has the right
     layout, and a sparse stranger may cross none of the template's strokes.
     """
-    logits = np.dot(bundle.calibration, clues(comparison))
-    same_layout, same_die_if_so = (0.5 + 0.5 * np.tanh(logits / 2)).tolist()
+    found = clues(comparison)
+    logits = (sum(map(operator.mul, weights, found)) for weights in bundle.calibration)
+    same_layout, same_die_if_so = (0.5 + 0.5 * math.tanh(logit / 2) for logit in logits)
     same_die = same_layout * same_die_if_so * (0.1 if veto(comparison, bundle.thresholds) else 1)
     return float(same_die + (1 - same_die) * (same_layout + likeness(comparison)) / 4)
 

@@ -21,7 +21,7 @@ def _layout(side: int) -> np.ndarray:
     y, x = np.mgrid[:side, :side] - (side - 1) / 2
     radius = np.hypot(x, y)
     sector = np.degrees(np.arctan2(-y, x)) % 360 / SECTOR_DEGREES
-    return np.stack([radius * RINGS / (side / 2 - 1), sector, x / radius, y / radius], -1).astype(np.float32)
+    return np.stack([radius * RINGS / (side / 2 - 1), sector, x / radius, y / radius]).astype(np.float32)
 
 
 def histograms(ink: np.ndarray) -> np.ndarray:
@@ -31,24 +31,33 @@ def histograms(ink: np.ndarray) -> np.ndarray:
 
 @kernel
 def _histograms(ink: np.ndarray, layout: np.ndarray) -> np.ndarray:
-    counts = np.zeros((SECTORS, RINGS, ORIENTATIONS), np.float32)
-    for y in range(1, len(ink) - 1):
-        for x in range(1, len(ink) - 1):
-            ring = int(layout[y, x, 0])
-            dx = np.float32(ink[y, x + 1]) - np.float32(ink[y, x - 1])
-            dy = np.float32(ink[y + 1, x]) - np.float32(ink[y - 1, x])
-            if ring >= RINGS or abs(dx) + abs(dy) < 12:
-                continue
-            outward = dx * layout[y, x, 2] + dy * layout[y, x, 3]
-            around = dy * layout[y, x, 2] - dx * layout[y, x, 3]
-            strength = abs(outward) + abs(around)
-            # A monotonic stand-in for the angle, from 0 to 2 over half a turn; atan2 costs double.
-            slope = 1 - (outward if around >= 0 else -outward) / strength
-            orientation = int(slope * (ORIENTATIONS / 2) + 0.5) % ORIENTATIONS
-            sector = int(layout[y, x, 1])
-            part = layout[y, x, 1] - sector
-            counts[sector % SECTORS, ring, orientation] += strength * (1 - part)
-            counts[(sector + 1) % SECTORS, ring, orientation] += strength * part
+    counts = np.zeros((SECTORS + 1, RINGS, ORIENTATIONS), np.float32)
+    side = len(ink)
+    strengths, orientations = np.empty(side, np.float32), np.empty(side, np.int32)
+    for y in range(1, side - 1):
+        above, row, below = ink[y - 1], ink[y], ink[y + 1]
+        rings, sectors, outward_x, outward_y = layout[0, y], layout[1, y], layout[2, y], layout[3, y]
+        for x in range(side - 2):  # The arithmetic apart from the counting, so that it vectorises.
+            dx = np.float32(row[x + 2]) - np.float32(row[x])
+            dy = np.float32(below[x + 1]) - np.float32(above[x + 1])
+            outward = dx * outward_x[x + 1] + dy * outward_y[x + 1]
+            around = dy * outward_x[x + 1] - dx * outward_y[x + 1]
+            strength = abs(outward) + abs(around) + np.float32(1e-6)
+            # A monotonic stand-in for the angle, from -1 to 1 over half a turn.
+            slope = (outward if around < 0 else -outward) / strength
+            orientations[x] = np.int32(
+                slope * np.float32(ORIENTATIONS / 2) + np.float32(ORIENTATIONS / 2 + 0.5)
+            )
+            strengths[x] = strength if abs(dx) + abs(dy) >= 12 and rings[x + 1] < RINGS else np.float32(0)
+        for x in range(side - 2):
+            if strengths[x] > 0:
+                ring, sector = np.uint32(rings[x + 1]), np.uint32(sectors[x + 1])
+                orientation = np.uint32(orientations[x] if orientations[x] < ORIENTATIONS else 0)
+                part = strengths[x] * (sectors[x + 1] - np.float32(sector))
+                counts[sector, ring, orientation] += strengths[x] - part
+                counts[sector + 1, ring, orientation] += part
+    counts[0] += counts[SECTORS]
+    counts = counts[:SECTORS]
     roots = np.sqrt(counts).reshape(SECTORS, RINGS * ORIENTATIONS)
     return roots - roots.sum(axis=0) / np.float32(SECTORS)  # Rims say nothing about the angle.
 

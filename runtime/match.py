@@ -156,7 +156,7 @@ class Matcher:
     def check(self, work: Sequence[tuple[Case, Sequence[Hit]]], every: bool = False) -> None:
         """Register each case's hits, and verify in one batch those that fit about as well as any."""
         pending = []
-        for case, hits in work:
+        for case, hits in (pair for pair in work if pair[1]):
             for hit in hits:
                 if hit.entry.impression not in case.fits:
                     self._fit(case, hit, search=False)

@@ -1,5 +1,6 @@
 """The `sealmatch` command. Each subcommand parses, calls the runtime, and prints."""
 
+import gc
 import io
 import os
 import sys
@@ -11,6 +12,8 @@ from runtime.errors import SealmatchError
 
 
 def main() -> None:
+    # Numba's imports make very many objects, and sweeping them over and over slows start-up.
+    gc.set_threshold(100_000)
     options = parser().parse_args()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -28,4 +31,5 @@ def main() -> None:
         status = complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt:
         status = 130
+    gc.freeze()  # Nor need they be swept at exit.
     sys.exit(status)
