@@ -85,9 +85,11 @@ def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list
     if mode == "crop" or (mode == "auto" and longer <= LARGEST_SURE_CROP):
         return [_whole(page, tentative=False)]
     found, close_up = _detect(backend, bundle, page)
-    if mode == "auto" and close_up > SURE_CLOSE_UP:
-        return [_whole(page, tentative=False)]
     sure = [box for box, confidence in found if confidence >= bundle.thresholds.detect]
+    # A cutting with two seals side by side looks like a close-up too.
+    large = [box for box in sure if min(box[2] - box[0], box[3] - box[1]) > longer / 5]
+    if mode == "auto" and close_up > SURE_CLOSE_UP and len(large) < 2:
+        return [_whole(page, tentative=False)]
     # In between, both readings go to the gallery, the less likely one as tentative.
     doubtful = mode == "auto" and close_up > (SURE_PAGE if longer <= LARGEST_USUAL_CROP else LIKELY_PAGE)
     one_seal = doubtful and (close_up > 0 or _is_one_seal(backend, page, sure, close_up))

@@ -20,6 +20,7 @@ from runtime.results import Candidate, Result, Seal
 from runtime.table import Table
 
 CANDIDATES = 3
+KEPT_IF_TENTATIVE = 0.43  # A close forgery scores more, and print that resembles a text stamp less.
 WAITING_PIXELS = 20_000_000  # Crops wait for a fuller batch only while they take little memory.
 Observer = Callable[[str, float], None]  # a stage, and the seconds that one call of it took
 
@@ -102,7 +103,7 @@ class Pipeline:
             self._matcher.match([case for _, _, case in inked], table, options.claim)
         for draft, crop, case in inked:
             seal = self._seal(crop, case, options.evidence)
-            if crop.tentative and seal.score < 0.5:
+            if crop.tentative and seal.score < KEPT_IF_TENTATIVE:
                 continue
             draft.readings.append((seal, crop.box is None))
             claimed = case.compared.get(options.claim or "")

@@ -99,3 +99,11 @@ def test_a_framed_page_with_little_but_a_seal_is_not_one_large_seal(recognizer):
     cv2.rectangle(page, (30, 30), (1210, 1724), (0, 0, 0), 3)
     (seal,) = recognizer.identify(page)
     assert seal.box == pytest.approx((240, 60, 490, 310), abs=40)
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_a_forgery_in_a_cutting_of_two_seals_fails_verification(recognizer, scale):
+    both = sheet((template("chinese-company"), 200, 1100), (scan("forged"), 520, 1100))[1060:1390, 160:810]
+    result = recognizer.verify("chinese-company", cv2.resize(both, None, fx=scale, fy=scale))
+    assert verdicts(result.seals) == [("match", "chinese-company"), ("review", None)]
+    assert not result
