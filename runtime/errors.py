@@ -27,3 +27,8 @@ class ModelError(SealmatchError):
 
 class DeviceError(SealmatchError):
     """The device that was asked for is not usable."""
+
+
+def cause_of(error: OSError) -> str:
+    """The system's reason, without the number and path, to follow a file's name."""
+    return (error.strerror or str(error)).lower()

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runtime.errors import GalleryError, InputError, NameTakenError, NotEnrolledError
+from runtime.errors import GalleryError, InputError, NameTakenError, NotEnrolledError, cause_of
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"SEAL")
@@ -103,7 +103,7 @@ class Gallery:
             except sqlite3.Error as error:
                 raise GalleryError(f"{self._label}: {error}") from error
             except OSError as error:
-                raise GalleryError(f"{self._label}: {(error.strerror or str(error)).lower()}") from error
+                raise GalleryError(f"{self._label}: {cause_of(error)}") from error
 
     def _connection(self, create: bool) -> sqlite3.Connection:
         inode = self._inode_now()
@@ -218,9 +218,7 @@ class Gallery:
                         database.backup(target)
                     copy.rename(destination)
             except OSError as error:
-                raise GalleryError(
-                    f"{os.fspath(destination)}: {(error.strerror or str(error)).lower()}"
-                ) from error
+                raise GalleryError(f"{os.fspath(destination)}: {cause_of(error)}") from error
 
     def has(self, name: str) -> bool:
         return bool(self._rows("SELECT 1 FROM impressions WHERE name = ? LIMIT 1", name))

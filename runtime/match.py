@@ -55,6 +55,10 @@ class Case:
         return max((score for score, _ in self.compared.values()), default=0)
 
     @property
+    def best_fit(self) -> float:
+        return max((fit.correlation for fit in self.fits.values()), default=0)
+
+    @property
     def rivals(self) -> list[Hit]:
         """Templates of other names that the tower cannot tell from the leader."""
         leader = self.scored[0][1].fit.hit
@@ -120,16 +124,17 @@ class Matcher:
         """The best template failed. Try the next ones, and other circles if the locator was unsure."""
         work = []
         for case in cases:
-            fitted = max((fit.correlation for fit in case.fits.values()), default=0) >= GOOD_FIT
+            fitted = case.best_fit >= GOOD_FIT
             unsure = case.query.doubt > SURE_CIRCLE and not fitted
             if unsure:
                 self._guess_again(case, table)
             best = case.hits[0].similarity
             near = [hit for hit in case.hits[:CONTENDERS] if hit.similarity >= best - CONTENDER]
             twins = [hit for hit in case.hits[CONTENDERS:] if hit.similarity >= max(TWIN, best - RIVAL)]
-            # With a sure circle on the query, it can still be the template's that is off.
-            for hit in near if unsure else near[: not fitted]:
-                self._fit(case, hit, search=True)
+            if not fitted:
+                # With a sure circle on the query, it can still be the template's that is off.
+                for hit in near if unsure else near[:1]:
+                    self._fit(case, hit, search=True)
             work.append((case, near + twins))
         self.check(work)
 
@@ -160,8 +165,7 @@ class Matcher:
             for hit in hits:
                 if hit.entry.impression not in case.fits:
                     self._fit(case, hit, search=False)
-            best = max((fit.correlation for fit in case.fits.values()), default=0)
-            least = 0 if every else max(best - FIT_MARGIN, POOR_FIT if case.compared else 0)
+            least = 0 if every else max(case.best_fit - FIT_MARGIN, POOR_FIT if case.compared else 0)
             for key in (hit.entry.impression for hit in hits):
                 fit = case.fits.get(key)
                 if fit and fit.correlation >= least and case.verified.get(key) is not fit:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from runtime.errors import InputError
+from runtime.errors import InputError, cause_of
 from runtime.page import MAX_BYTES, MAX_PAGES, Page, check_size, scanner_dpi
 
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000")
@@ -58,7 +58,7 @@ def read_pages(source: Source) -> Iterator[Page | InputError]:
         else:
             raise InputError(f"expected a path, bytes, an array or a Frame, not {type(source).__name__}")
     except OSError as error:
-        yield InputError((error.strerror or str(error)).lower())
+        yield InputError(cause_of(error))
     except InputError as error:
         yield error
 
