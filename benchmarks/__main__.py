@@ -8,34 +8,55 @@ from dataclasses import asdict
 from pathlib import Path
 
 import cv2
+import torch
 
-from benchmarks import generated, pages, real, scan, serving, speed
+from benchmarks import (
+    generated,
+    interfaces,
+    pages,
+    real,
+    scan,
+    seal_paper,
+    serving,
+    speed,
+    stages,
+    trademark_paper,
+    versus,
+)
 from benchmarks.figures import Bench
 from runtime.backends import DEVICES
 from runtime.cli.arguments import cores
+from train.papers import SsNetRecipe
 
 SUITES = {
     "speed": speed.speed,
+    "stages": stages.stages,
+    "peers": versus.versus,
+    "interfaces": interfaces.interfaces,
     "seals": real.real_seals,
     "dies": real.real_dies,
     "pages": pages.real_pages,
     "paper": generated.paper_protocol,
     "look-alikes": generated.look_alikes,
     "trademarks": generated.trademarks,
+    "trademark-paper": trademark_paper.trademark_paper,
     "documents": pages.documents,
     "http": serving.http,
     "scan": scan.scan,
+    "galleries": scan.galleries,
+    "ss-net": seal_paper.seal_paper,
     "large": generated.large_gallery,
     "soak": serving.soak,
 }
-NEEDS = {"seals": "real", "dies": "real", "pages": "real", "trademarks": "icons"}
-LONG = ("large", "soak")
+NEEDS = {"seals": "real", "dies": "real", "pages": "real", "trademarks": "icons", "trademark-paper": "icons"}
+LONG = ("galleries", "ss-net", "large", "soak")
+SHORT_SCHEDULE = (250, 16)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: all but the last two"
+        "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: all but the last four"
     )
     parser.add_argument("--real", type=Path, metavar="FOLDER", help="real scans: see docs/benchmarks.md")
     parser.add_argument(
@@ -45,6 +66,18 @@ def main() -> None:
     parser.add_argument("--model", type=Path, metavar="BUNDLE")
     parser.add_argument("--scale", type=float, default=1, help="shrink or grow every generated set")
     parser.add_argument("--json", type=Path, metavar="FILE")
+    parser.add_argument("--plots", type=Path, metavar="FOLDER", help="`docs/plots` redraws those of the docs")
+    parser.add_argument(
+        "--runs", type=Path, metavar="FOLDER", help="keeps SS-Net's checkpoints, 3 GB, to resume from"
+    )
+    parser.add_argument(
+        "--schedule",
+        type=int,
+        nargs=2,
+        metavar=("STEPS", "IMAGES"),
+        default=(SsNetRecipe.steps, SsNetRecipe.images) if torch.cuda.is_available() else SHORT_SCHEDULE,
+        help=f"SS-Net's; default: the paper's with a GPU, and else {SHORT_SCHEDULE}",
+    )
     options = parser.parse_args()
     lacking = {name: option for name, option in NEEDS.items() if not getattr(options, option)}
     names = options.suites or [name for name in SUITES if name not in (*lacking, *LONG)]
@@ -57,9 +90,10 @@ def main() -> None:
     )
     records = []
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(
-            options.device, options.model, options.real, options.icons, options.scale, Path(scratch)
-        )
+        folders = [Path(folder or scratch) for folder in (None, options.runs, options.plots)]
+        folders[-1].mkdir(parents=True, exist_ok=True)
+        given = options.device, options.model, options.real, options.icons, options.scale
+        bench = Bench(*given, folders[0], folders[1], folders[2], tuple(options.schedule))
         for name in names:
             print(name)
             for figure in SUITES[name](bench):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.peers import unit_milliseconds
+from benchmarks.machine import unit_milliseconds
 from runtime import Recognizer
 
 
@@ -46,9 +46,13 @@ def milliseconds(call: Callable[[Any], object], inputs: Iterable[Any]) -> np.nda
     return np.array(times) * 1000
 
 
-def latency(name: str, times: np.ndarray, at_most: float | None = None) -> Iterator[Figure]:
-    yield Figure(f"{name}, p50", float(np.median(times)), "ms", at_most=at_most)
-    yield Figure(f"{name}, p99", float(np.percentile(times, 99)), "ms")
+def latency(
+    name: str, times: np.ndarray, at_most: float | None = None, tail: float | None = None
+) -> Iterator[Figure]:
+    """`tail` is the target for p99, as a multiple of p50."""
+    median = float(np.median(times))
+    yield Figure(f"{name}, p50", median, "ms", at_most=at_most)
+    yield Figure(f"{name}, p99", float(np.percentile(times, 99)), "ms", at_most=tail and tail * median)
 
 
 @dataclass(frozen=True)
@@ -61,9 +65,14 @@ class Bench:
     icons: Path | None
     scale: float  # of every generated set
     scratch: Path
+    runs: Path  # for the networks that suites train, so that they resume
+    plots: Path
+    schedule: tuple[int, int]  # SS-Net's steps, and images in a batch
 
-    def recognizer(self, gallery: Path | None = None, threads: int = 1) -> Recognizer:
-        return Recognizer(gallery, self.device, threads, model=self.model)
+    def recognizer(
+        self, gallery: Path | None = None, threads: int = 1, model: Path | None = None
+    ) -> Recognizer:
+        return Recognizer(gallery, self.device, threads, model=model or self.model)
 
     def count(self, full: int) -> int:
         return max(4, round(full * self.scale))

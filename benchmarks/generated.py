@@ -2,13 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from itertools import count, islice
+from pathlib import Path
 from random import Random
+
+import numpy as np
 
 from benchmarks.figures import Bench, Figure, share
 from benchmarks.real import matched, nearest
+from runtime import score, shortlist
+from runtime.align import align
+from runtime.backends import open_backend
+from runtime.bundle import load_bundle
+from runtime.gallery import Gallery
 from runtime.geometry import turn_of
+from runtime.index import Index
+from runtime.models import open_model
+from runtime.unwrap import unwrap
 from train.generator import siblings
 from train.generator.artwork import cut
 from train.generator.attacks import attack, turned
@@ -16,7 +28,7 @@ from train.generator.designs import LETTERED, design
 from train.generator.impression import CLEAN, WORN, press
 from train.generator.pictures import icon, icon_files
 
-STRICT = 0.95
+STRICT = 0.9
 
 
 def paper_protocol(bench: Bench) -> Iterator[Figure]:
@@ -88,6 +100,32 @@ def large_gallery(bench: Bench) -> Iterator[Figure]:
     yield share(f"top-1 among {size:,}", (nearest(seals) == name for name, seals in genuine), at_least=98)
     yield share("genuine impressions matched", (matched(seals) == name for name, seals in genuine))
     yield share("strangers matched", (matched(seals) for number, seals in answers if number >= size))
+    yield from _shortlist_recall(
+        bench, bench.scratch / "large.db", [image for number, image in queries if number < size]
+    )
+
+
+def _shortlist_recall(bench: Bench, path: Path, crops: list[np.ndarray]) -> Iterator[Figure]:
+    """Against scoring every template in full. The second figure thins this gallery as hard as a million are."""
+    bundle = load_bundle(bench.model)
+    with closing(open_backend("cpu", bundle)) as backend, closing(Gallery(path)) as gallery:
+        table, kept = Index(gallery, open_model(bundle, backend)).table(), []
+        count = len(table)
+        rows, vectors, scales = np.arange(count), table.vectors[:count], table.vector_scales
+        spectra = table.details_of(rows)
+        for (query,) in (align(backend, [crop]) for crop in crops):
+            (spectrum,), (vector,) = backend.run("tower", unwrap(query.canvas.small, query.circle)[None])
+            (best,), _, _ = score.rank(spectrum, rows, spectra, table.detail_scales, 1)
+            thinned = shortlist.nearest_signs(
+                vector, table.signs, count, max(1, int(count * shortlist.SCANNED_SHARE))
+            )
+            lists = (
+                shortlist.shortlist(vector, vectors, scales, table.signs),
+                shortlist.best_rows(vector, thinned, vectors, scales),
+            )
+            kept.append([best in one for one in lists])
+    yield share("the shortlist keeps the exact search's answer", (one for one, _ in kept), at_least=99.8)
+    yield share(f"the same from the nearest {shortlist.SCANNED_SHARE:.1%} by sign", (one for _, one in kept))
 
 
 def trademarks(bench: Bench) -> Iterator[Figure]:

@@ -11,7 +11,7 @@ import pypdfium2 as pdfium
 from PIL import Image
 
 from benchmarks.figures import Bench, Figure, latency, milliseconds, share
-from benchmarks.processes import peak_megabytes, sealmatch
+from benchmarks.processes import measured, sealmatch
 from benchmarks.real import design_of, enroll_all, matched, nearest, read_seals
 from runtime import Recognizer
 from runtime.samples import enroll_samples
@@ -115,7 +115,7 @@ def documents(bench: Bench) -> Iterator[Figure]:
             for _ in range(count):
                 document.import_pages(one_page)
             document.save(bench.scratch / "long.pdf")
-        peaks.append(peak_megabytes(sealmatch(bench, "identify", gallery, bench.scratch / "long.pdf")))
+        peaks.append(measured(sealmatch(bench, "identify", gallery, bench.scratch / "long.pdf"))[1])
         yield Figure(
             f"peak memory, PDF of {count:,} pages",
             peaks[-1],

@@ -5,13 +5,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from benchmarks.figures import Bench
 
 # A child's peak counts the memory of the process that forked it, so a small one does the forking.
 MEASURE = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    "import resource, subprocess, sys, time; start = time.perf_counter();"
+    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 
 
@@ -29,28 +31,26 @@ def sealmatch(bench: Bench, *arguments: object, threads: int = 1) -> list[str]:
     return [sys.executable, "-m", "runtime", *map(str, arguments), *_settings(bench, threads)]
 
 
-def peak_megabytes(command: list[str]) -> float:
-    peak = int(subprocess.check_output([sys.executable, "-c", MEASURE, *command]))
-    return peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+def measured(command: list[str]) -> tuple[float, float]:
+    """Its milliseconds, and its peak resident megabytes."""
+    seconds, peak = map(float, subprocess.check_output([sys.executable, "-c", MEASURE, *command]).split())
+    return 1000 * seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
 
 @contextmanager
-def serving(bench: Bench, gallery: Path, threads: int) -> Iterator[tuple[subprocess.Popen[str], int]]:
-    """A server on loopback, and its port."""
-    command = [
-        sys.executable,
-        "-m",
-        "runtime.serve",
-        "--gallery",
-        str(gallery),
-        "--port",
-        "0",
-        *_settings(bench, threads),
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+def server(gallery: Path, *arguments: object) -> Iterator[tuple[subprocess.Popen[str], str]]:
+    """A server on a free loopback port, and its URL."""
+    command = [sys.executable, "-m", "runtime.serve", "--gallery", gallery, "--port", 0, *arguments]
+    with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as process:
         try:
-            assert server.stderr
-            line = next(line for line in server.stderr if "is serving" in line)
-            yield server, int(line.rstrip("/\n").rpartition(":")[2])
+            assert process.stderr
+            yield process, next(line for line in process.stderr if "is serving" in line).split()[-1]
         finally:
-            server.terminate()
+            process.terminate()
+
+
+@contextmanager
+def serving(bench: Bench, gallery: Path, threads: int) -> Iterator[int]:
+    """The server's port."""
+    with server(gallery, *_settings(bench, threads)) as (_, url):
+        yield urlsplit(url).port or 0

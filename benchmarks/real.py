@@ -7,8 +7,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from benchmarks.figures import Bench, Figure, latency, milliseconds, share
-from benchmarks.peers import Sift
+from benchmarks.figures import Bench, Figure, share
 from runtime import Recognizer, Seal
 from train.generator.attacks import turned
 
@@ -74,7 +73,6 @@ def real_seals(bench: Bench) -> Iterator[Figure]:
     queries = [(design_of(name), image) for name, images in seals.items() for image in images[1:]]
     with bench.recognizer() as recognizer:
         enroll_all(recognizer, templates)
-        recognizer.warm_up()
         for label, view in VIEWS.items():
             random = Random(label)
             found = (
@@ -82,16 +80,6 @@ def real_seals(bench: Bench) -> Iterator[Figure]:
                 for truth, image in queries
             )
             yield share(f"top-1, {label}", found, at_least=98)
-        yield from latency(
-            "sealmatch per crop", milliseconds(recognizer.identify, (image for _, image in queries))
-        )
-    sift, names = Sift(templates), list[str]()
-    times = milliseconds(lambda image: names.append(sift.name(image)), (image for _, image in queries))
-    yield share(
-        "top-1, as scanned, SIFT",
-        (design_of(name) == truth for name, (truth, _) in zip(names, queries, strict=True)),
-    )
-    yield from latency("SIFT per crop", times)
     yield from _half_enrolled(bench, seals)
 
 

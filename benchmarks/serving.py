@@ -37,8 +37,13 @@ class Client:
         response = self._connection.getresponse()
         return response.status, response.read()
 
+    def succeed(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        status, answer = self.call(method, path, body)
+        assert status < 300, answer
+        return answer
+
     def identify(self, body: bytes) -> Any:
-        return json.loads(self.call("POST", "/v1/identify", body)[1])["seals"]
+        return json.loads(self.succeed("POST", "/v1/identify", body))["seals"]
 
     def resident_megabytes(self) -> float:
         lines = self.call("GET", "/metrics")[1].decode().splitlines()
@@ -54,7 +59,7 @@ class Client:
 def http(bench: Bench) -> Iterator[Figure]:
     work = workload(bench)
     files = _jpegs(work.genuine)
-    with serving(bench, work.gallery, cores()) as (_, port), bench.recognizer(work.gallery) as recognizer:
+    with serving(bench, work.gallery, cores()) as port, bench.recognizer(work.gallery) as recognizer:
         recognizer.warm_up()
         with closing(Client(port, work.gallery)) as client:
             inside, outside = (
@@ -128,7 +133,7 @@ def soak(bench: Bench) -> Iterator[Figure]:
         return outcomes
 
     outcomes, memory = Counter[tuple[int, bool]](), []
-    with serving(bench, gallery, cores()) as (_, port), ThreadPoolExecutor(CLIENTS) as pool:
+    with serving(bench, gallery, cores()) as port, ThreadPoolExecutor(CLIENTS) as pool:
         for quarter in range(4):
             outcomes = sum(pool.map(run, range(quarter * CLIENTS, (quarter + 1) * CLIENTS)), outcomes)
             with closing(Client(port, gallery)) as client:

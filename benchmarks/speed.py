@@ -11,8 +11,7 @@ import cv2
 import numpy as np
 
 from benchmarks.figures import Bench, Figure, latency, milliseconds
-from benchmarks.peers import Sift
-from benchmarks.processes import peak_megabytes, sealmatch
+from benchmarks.processes import measured, sealmatch
 from runtime.cli.arguments import cores
 from train.generator.designs import LETTERED, design
 from train.generator.impression import CLEAN, WORN, press
@@ -64,32 +63,29 @@ def speed(bench: Bench) -> Iterator[Figure]:
         yield from latency(
             "224 px crop to a verified decision",
             milliseconds(recognizer.identify, work.genuine),
-            bench.unit / 5,
+            bench.unit / 10,
+            tail=2,
         )
         yield from latency(
             "the same for a seal that is not enrolled", milliseconds(recognizer.identify, work.strangers)
         )
-    sift = Sift({str(number): image for number, image in enumerate(work.templates)})
-    yield Figure(
-        "SIFT on the same gallery, p50", float(np.median(milliseconds(sift.name, work.genuine[:5]))), "ms"
-    )
-    for threads in sorted({1, cores()}):
-        yield Figure(
-            f"throughput, threads={threads}",
-            crops_per_second(bench, work.gallery, work.genuine, threads),
-            "/s",
-        )
+    rates = [
+        crops_per_second(bench, work.gallery, work.genuine, threads)
+        for threads in range(1, min(2, cores()) + 1)
+    ]
+    yield Figure("throughput, one thread", rates[0], "/s")
+    if rates[1:]:
+        yield Figure("two threads, over one", rates[1] / rates[0], "x", at_least=1.8)
     yield Figure("enrolment, each synced to disk", 1000 / float(work.enrolment.mean()), "/s", at_least=100)
 
     folder = bench.scratch / "crops"
     folder.mkdir()
     for number, image in enumerate(work.genuine):
         cv2.imwrite(str(folder / f"{number}.png"), image)
-    start = time.perf_counter()
-    peak = peak_megabytes(sealmatch(bench, "identify", work.gallery, folder))
+    elapsed, peak = measured(sealmatch(bench, "identify", work.gallery, folder))
     yield Figure(
         "command line on a folder of PNG crops, start included",
-        len(work.genuine) / (time.perf_counter() - start),
+        1000 * len(work.genuine) / elapsed,
         "/s",
     )
     yield Figure("its peak resident memory", peak, "MB", at_most=250)

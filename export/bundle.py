@@ -2,9 +2,10 @@
 
 import json
 import logging
+import shutil
 import tempfile
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,13 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from export.calibrate import calibrate
-from export.examples import examples
+from export.examples import examples, sample_images
 from export.quantise import quantise
 from runtime import bundle
 from runtime.errors import ModelError
+from runtime.models.ss_net import network_input
+from runtime.models.trademark import feature_vector
+from train.papers import SETTINGS, load_paper_run
 from train.runs import NETWORKS, WEIGHTS, load_network
 
 OPSET = 18
@@ -27,20 +31,31 @@ OUTPUTS = {
     "locator": ["found"],
     "tower": ["spectrum", "vector"],
     "verifier": ["maps"],
+    "inspector": ["cells"],
     "detector": ["maps", "close_up"],
+    "sifter": ["marked"],
+    "ss_net": ["features"],
+    "classifier": ["marks"],
 }
 # The error against torch, as a share of the output's spread.
 TOLERANCE = {"fp32": 1e-3, "int8": 0.15}
 THRESHOLDS = bundle.Thresholds(
-    match=0.66, review=0.3, visible=0.7, legible=0.5, agreement=0.8, size=0.06, detect=0.55
+    match=0.75,
+    review=0.3,
+    visible=0.7,
+    legible=0.5,
+    agreement=0.85,
+    size=0.06,
+    detect=0.58,
+    close_up=[-10.5, -6, -2, 2],
 )
 
 
 def _folded(network: nn.Module) -> nn.Module:
     """With each batch norm inside its convolution. The exporter does not fold layers that run twice."""
     for layers in list(network.modules()):
-        if isinstance(layers, nn.Sequential) and isinstance(layers[0], nn.Conv2d):
-            layers[0], layers[1] = fuse_conv_bn_eval(layers[0], layers[1]), nn.Identity()  # type: ignore[arg-type]
+        if isinstance(layers, nn.Sequential) and isinstance(layers[1], nn.BatchNorm2d):
+            layers[0], layers[1] = fuse_conv_bn_eval(layers[0], layers[1]), nn.Identity()  # type: ignore[type-var]
     return network
 
 
@@ -73,14 +88,15 @@ def _check(path: Path, inputs: dict[str, np.ndarray], expected: list[np.ndarray]
 
 
 def _export(name: str, network: nn.Module, inputs: dict[str, np.ndarray], path: Path) -> dict[str, Any]:
-    """Returns the network's entry in the manifest."""
+    """Returns the network's entry in the manifest. The papers' networks stay in fp32, as they were published."""
     with torch.no_grad():
         answer = network(*map(torch.from_numpy, inputs.values()))
     expected = [part.numpy() for part in (answer if isinstance(answer, tuple) else [answer])]
     _write_onnx(_folded(network), inputs, OUTPUTS[name], path)
     _check(path, inputs, expected, "fp32")
-    quantise(path, inputs)
-    _check(path, inputs, expected, "int8")
+    if name in NETWORKS:
+        quantise(path, inputs)
+        _check(path, inputs, expected, "int8")
     ends = {"inputs": inputs, "outputs": dict(zip(OUTPUTS[name], expected, strict=True))}
     return {
         end: [
@@ -91,7 +107,59 @@ def _export(name: str, network: nn.Module, inputs: dict[str, np.ndarray], path: 
     }
 
 
-def export_bundle(sources: list[Path], folder: Path, designs: int) -> bundle.Bundle:
+def _shipped(key: str) -> Any:
+    return json.loads((bundle.DEFAULT / bundle.MANIFEST).read_bytes())[key]
+
+
+def _write_manifest(
+    draft: Path, kind: str, thresholds: bundle.Thresholds, settings: dict[str, Any], ends: dict[str, Any]
+) -> None:
+    manifest = {
+        "format": bundle.FORMAT,
+        "kind": kind,
+        "fingerprint": bundle.fingerprint(draft.glob("*.onnx")),
+        "thresholds": asdict(thresholds),
+        "settings": settings,
+        "networks": ends,
+    }
+    (draft / bundle.MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
+
+
+def _draft_default(sources: list[Path], draft: Path, designs: int) -> None:
+    ends, weights, inputs = {}, dict[str, Any](), examples()
+    for name in NETWORKS:
+        network = load_network(name, *sources).to(memory_format=torch.contiguous_format).eval()
+        weights |= {f"{name}.{key}": value.numpy() for key, value in network.state_dict().items()}
+        ends[name] = _export(name, network, inputs[name], draft / f"{name}.onnx")
+    np.savez(draft / WEIGHTS, **weights)
+    _write_manifest(draft, "sealmatch", THRESHOLDS, _shipped("settings"), ends)
+    if designs:
+        _write_manifest(draft, "sealmatch", THRESHOLDS, {"calibration": calibrate(draft, designs)}, ends)
+
+
+def _draft_paper(run: Path, draft: Path) -> None:
+    """Neither paper finds seals on pages, so the shipped networks for that come along."""
+    settings, network = load_paper_run(run)
+    kind, ends = (
+        settings.pop("kind"),
+        {name: _shipped("networks")[name] for name in ("detector", "sifter", "locator")},
+    )
+    for name in ends:
+        shutil.copyfile(bundle.DEFAULT / f"{name}.onnx", draft / f"{name}.onnx")
+    if kind == "ss-net":
+        name, inputs = (
+            "ss_net",
+            {"gray": np.array([network_input(crop, True) for crop in sample_images()[:4]])},
+        )
+        settings["head"] = [*network.head.weight[0].tolist(), network.head.bias.item()]
+    else:
+        vectors = np.array([feature_vector(crop) for crop in sample_images()])
+        name, inputs = "classifier", {"features": np.ascontiguousarray(vectors[:, : settings["features"]])}
+    ends[name] = _export(name, network, inputs, draft / f"{name}.onnx")
+    _write_manifest(draft, kind, replace(THRESHOLDS, review=0.5), settings, ends)
+
+
+def export_bundle(sources: list[Path], folder: Path, designs: int = 0) -> bundle.Bundle:
     """Each network comes from the first of `sources` (runs or bundles) that holds it."""
     for source in sources:
         if not any(source.glob("*.pt")) and not (source / WEIGHTS).exists():
@@ -99,26 +167,12 @@ def export_bundle(sources: list[Path], folder: Path, designs: int) -> bundle.Bun
     folder.mkdir(parents=True, exist_ok=True)
     for chatty in ("torch.onnx", None):  # The quantiser advises on the root logger.
         logging.getLogger(chatty).setLevel(logging.ERROR)
-    ends, weights = {}, dict[str, Any]()
     with tempfile.TemporaryDirectory(dir=folder) as scratch, warnings.catch_warnings(action="ignore"):
         draft = Path(scratch)
-        inputs = examples()
-        for name in NETWORKS:
-            network = load_network(name, *sources).to(memory_format=torch.contiguous_format).eval()
-            weights |= {f"{name}.{key}": value.numpy() for key, value in network.state_dict().items()}
-            ends[name] = _export(name, network, inputs[name], draft / f"{name}.onnx")
-        np.savez(draft / WEIGHTS, **weights)
-        manifest = {
-            "format": bundle.FORMAT,
-            "fingerprint": bundle.fingerprint(draft.glob("*.onnx")),
-            "thresholds": asdict(THRESHOLDS),
-            "calibration": json.loads((bundle.DEFAULT / bundle.MANIFEST).read_bytes())["calibration"],
-            "networks": ends,
-        }
-        (draft / bundle.MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
-        if designs:
-            manifest["calibration"] = calibrate(draft, designs)
-            (draft / bundle.MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
+        if (sources[0] / SETTINGS).exists():
+            _draft_paper(sources[0], draft)
+        else:
+            _draft_default(sources, draft, designs)
         for path in draft.iterdir():
             path.replace(folder / path.name)
     return bundle.load_bundle(folder)

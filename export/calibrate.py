@@ -14,18 +14,20 @@ from runtime.decide import clues
 from runtime.gallery import Gallery
 from runtime.index import Index
 from runtime.match import Case, Matcher
-from runtime.templates import cache_key
+from runtime.models import open_model
 from train.generator import siblings
 from train.generator.artwork import cut
 from train.generator.designs import LETTERED, design
-from train.generator.impression import CLEAN, HARSH, WORN, press
+from train.generator.impression import CLEAN, HARSH, ROUGH, WORN, press
 
 FIRST_DESIGN = 5_000_000  # in the training stream, past any pool
+SIGNS = np.array([0, -1, -1, 1, 1, 1, 1])  # which way each clue should count
 # Each kind of trial: its label and weight for "one layout", then for "one die". A genuine scan
 # counts as much as a forgery.
 KINDS = {
     "worn": (1, 0.5, 1, 0.7),
     "harsh": (1, 0.3, 1, 0.3),
+    "rough": (1, 0.3, 1, 0.4),
     "look-alike": (1, 0.2, 0, 0.7),
     "reworded": (1, 0.1, 0, 0.5),
     "stranger": (0, 2, 0, 0),
@@ -36,23 +38,29 @@ def _trials(folder: Path, designs: int) -> Iterator[tuple[str, list[float]]]:
     """Through a whole gallery, so that a stranger meets the template that it most resembles."""
     bundle, gallery = load_bundle(folder), Gallery(None)
     backend = CpuBackend(bundle)
-    index = Index(gallery, backend, bundle, None)
-    matcher = Matcher(backend, bundle, index)
+    model = open_model(bundle, backend)
+    index = Index(gallery, model)
+    matcher = Matcher(model, index)
     for number in tqdm(range(designs), "calibrating", mininterval=2):
         one, name = design(FIRST_DESIGN + 2 * number, held_out=False), str(number)
         random = one.random
-        template = press(random, one.die, random.choice([CLEAN, WORN]), one.colour).image
-        prepared = enrol.prepare(backend, bundle, template, enrol.Choice("crop"))
-        gallery.enroll(name, [prepared.impression], cache_key(bundle), False, False)
+        template = press(random, one.die, random.choice([CLEAN, CLEAN, WORN, WORN, ROUGH]), one.colour).image
+        prepared = enrol.prepare(model, template, enrol.Choice("crop"))
+        gallery.enroll(name, [prepared.impression], model.key, False, False)
         changed = siblings.change_characters(random, one.artwork, 1) if random.random() < 0.75 else None
-        alike = cut(changed) if changed else siblings.sibling(random, one.artwork, "recut")
+        alike = (
+            cut(changed)
+            if changed
+            else siblings.sibling(random, one.artwork, random.choice(["recut", "typeface", "spacing"]))
+        )
         stranger = design(FIRST_DESIGN + 2 * number + 1, held_out=False, families=LETTERED).die
         reworded = cut(siblings.change_characters(random, one.artwork, random.randint(4, 12)) or one.artwork)
         dies = [
             (one.die, WORN),
             (one.die, HARSH),
+            (one.die, ROUGH),
             (alike, WORN),
-            (reworded, HARSH),
+            (reworded, random.choice([HARSH, ROUGH])),
             (stranger, random.choice([WORN, HARSH])),
         ]
         cases = [
@@ -66,13 +74,23 @@ def _trials(folder: Path, designs: int) -> Iterator[tuple[str, list[float]]]:
                 yield kind, clues(compared[1])
 
 
-def _logistic(features: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> list[float]:
+def _newton(features: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:
     weights, ridge = np.zeros(features.shape[1]), 0.02
     for _ in range(30):  # Newton's method
         chance = 0.5 + 0.5 * np.tanh(features @ weights / 2)
         curvature = (features.T * (weight * chance * (1 - chance))) @ features + ridge * np.eye(len(weights))
         weights += np.linalg.solve(curvature, features.T @ (weight * (labels - chance)) - ridge * weights)
-    return [round(float(value), 4) for value in weights]
+    return weights
+
+
+def _logistic(features: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> list[float]:
+    """A clue that would count the wrong way is left out, so that worse evidence never scores higher."""
+    kept = np.ones(len(SIGNS), bool)
+    while True:
+        weights = _newton(features * kept, labels, weight)
+        if (weights * SIGNS).min() >= 0:
+            return [round(float(value), 4) + 0.0 for value in weights]
+        kept[np.argmin(weights * SIGNS * features.std(axis=0))] = False
 
 
 def calibrate(folder: Path, designs: int) -> list[list[float]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 
@@ -38,3 +39,31 @@ def quantise(path: Path, examples: dict[str, np.ndarray]) -> None:
         reduce_range=True,  # Seven-bit weights cannot overflow AVX2's sums, so every CPU gives one answer.
         activation_type=QuantType.QUInt8,
     )
+    _take_bytes(path)
+
+
+def _take_bytes(path: Path) -> None:
+    """An input is bytes already. Drop its round trip through floats, which is as slow as a convolution."""
+    model = onnx.load(path)
+    graph = model.graph
+    values = {tensor.name: tensor for tensor in graph.initializer}
+    for source in graph.input:
+        chain, name = list[onnx.NodeProto](), source.name
+        while not chain or chain[-1].op_type in ("Cast", "Reshape", "Transpose", "Mul"):
+            chain.append(next(node for node in graph.node if name in node.input))
+            name = chain[-1].output[0]
+        if chain[-1].op_type != "QuantizeLinear" or chain[0].op_type != "Cast":
+            continue
+        scale = values[chain[-1].input[1]]
+        scale.CopyFrom(numpy_helper.from_array(np.array(1 / 255, np.float32), scale.name))
+        for dropped in (node for node in chain if node.op_type not in ("Reshape", "Transpose")):
+            for node in graph.node:
+                node.input[:] = [
+                    dropped.input[0] if name == dropped.output[0] else name for name in node.input
+                ]
+            graph.node.remove(dropped)
+    used = {name for node in graph.node for name in node.input}
+    for unused in set(values) - used:
+        graph.initializer.remove(values[unused])
+    del graph.value_info[:]
+    onnx.save(model, path)

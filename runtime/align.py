@@ -1,15 +1,13 @@
 """Find the seal's circle in each crop: the first half of SS-Net's spatial transformer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from runtime.backends import Backend
 from runtime.canvas import Canvas, make_canvas
 from runtime.geometry import scale_of, similarity
-from runtime.register import Pyramid
 
 LOOSE = 0.72  # A seal with a smaller radius on its canvas is sampled again, from closer up.
 CLOSE_UP = 1.2  # radii
@@ -37,10 +35,6 @@ class Aligned:
     def radius(self) -> float:
         """In pixels of the crop."""
         return float(self.circle[2]) * scale_of(self.canvas.to_source)
-
-    @cached_property
-    def pyramid(self) -> Pyramid:
-        return Pyramid(self.canvas.ink)
 
     def window(self, radii: float) -> tuple[int, int, int, int]:
         """The part of the crop within so many radii of the seal's centre."""
@@ -74,7 +68,7 @@ def align(backend: Backend, crops: Sequence[np.ndarray]) -> list[Aligned]:
 
 
 def _locate(backend: Backend, crops: Sequence[np.ndarray], canvases: list[Canvas]) -> list[Aligned]:
-    (found,) = backend.run("locator", np.stack([canvas.small for canvas in canvases]))
+    (found,) = backend.run("locator", np.array([canvas.small for canvas in canvases]))
     return [
         Aligned(crop, canvas, row[:3], float(row[3]))
         for crop, canvas, row in zip(crops, canvases, found, strict=True)
@@ -84,4 +78,4 @@ def _locate(backend: Backend, crops: Sequence[np.ndarray], canvases: list[Canvas
 def _close_up(aligned: Aligned) -> Canvas:
     left, top, right, bottom = aligned.close_up
     canvas = make_canvas(aligned.crop[top:bottom, left:right])
-    return Canvas(canvas.ink, similarity(1, 0, left, top) @ canvas.to_source, canvas.contrast)
+    return replace(canvas, to_source=similarity(1, 0, left, top) @ canvas.to_source)

@@ -6,11 +6,13 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from runtime.errors import ModelError
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT = Path(__file__).with_name("model")
+KINDS = ("sealmatch", "ss-net", "trademark")
 MANIFEST = "manifest.json"
 
 
@@ -39,14 +41,18 @@ class Thresholds:
     agreement: float  # the least share of the visible lettering that must agree
     size: float  # the most that the physical size may differ, as a share
     detect: float  # the least confidence of a box on a page
+    close_up: list[
+        float
+    ]  # the detector's logits that divide sure and likely pages, the unclear, and sure crops
 
 
 @dataclass(frozen=True)
 class Bundle:
+    kind: str
     fingerprint: str
     networks: dict[str, Network]
     thresholds: Thresholds
-    calibration: list[list[float]]  # weights of runtime.decide.clues: for one layout, then for one die
+    settings: dict[str, Any]  # what else a model of this kind has learnt
 
 
 def fingerprint(paths: Iterable[Path]) -> str:
@@ -57,10 +63,12 @@ def load_bundle(folder: str | os.PathLike[str] | None = None) -> Bundle:
     folder = Path(folder or DEFAULT)
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest["format"] != FORMAT:
+        if manifest["format"] < FORMAT:
             raise ModelError(
-                f"{folder}: bundle format {manifest['format']} needs another version of sealmatch"
+                f"{folder}: an earlier bundle; renew it with `python -m export bundle OLD --output NEW`"
             )
+        if manifest["format"] > FORMAT or manifest["kind"] not in KINDS:
+            raise ModelError(f"{folder}: this bundle needs a newer sealmatch")
         networks = {
             name: Network(
                 folder / f"{name}.onnx", *([Tensor(**t) for t in ends[end]] for end in ("inputs", "outputs"))
@@ -69,8 +77,7 @@ def load_bundle(folder: str | os.PathLike[str] | None = None) -> Bundle:
         }
         if fingerprint(network.path for network in networks.values()) != manifest["fingerprint"]:
             raise ModelError(f"{folder}: the networks do not match the manifest's fingerprint")
-        return Bundle(
-            manifest["fingerprint"], networks, Thresholds(**manifest["thresholds"]), manifest["calibration"]
-        )
+        thresholds = Thresholds(**manifest["thresholds"])
+        return Bundle(manifest["kind"], manifest["fingerprint"], networks, thresholds, manifest["settings"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{folder}: not a model bundle ({error})") from error

@@ -6,14 +6,11 @@ lightest colour, so it shows black print but little of a red or blue seal.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
-import cv2
 import numpy as np
 
-from runtime.geometry import unit_to_pixels
 from runtime.jit import kernel
-from runtime.shrink import halve, shrink
+from runtime.shrink import shrink
 
 SIDE = 256
 FAINTEST_INK = 28  # Darkness out of 255. Stretching anything paler would only amplify paper.
@@ -22,40 +19,52 @@ FAINTEST_INK = 28  # Darkness out of 255. Stretching anything paler would only a
 @dataclass(frozen=True)
 class Canvas:
     ink: np.ndarray  # SIDE x SIDE x 2, uint8
+    small: np.ndarray  # the same at half size
     to_source: np.ndarray  # from the canvas as a square from -1 to 1, to the crop's pixels
     contrast: float  # how dark the typical ink is against its paper, from 0 to 1
-
-    @cached_property
-    def small(self) -> np.ndarray:
-        return halve(self.ink)
-
-    @property
-    def blank(self) -> bool:
-        return self.contrast < 0.065 or cv2.mean(self.small)[0] < 0.2
+    blank: bool
 
 
 def make_canvas(crop: np.ndarray) -> Canvas:
     """Centre a BGR or gray crop on a canvas."""
     scale = SIDE / max(crop.shape[:2])
-    height, width = (max(1, round(length * scale)) for length in crop.shape[:2])
-    colours = shrink(crop, width, height)
+    height, width = max(1, round(crop.shape[0] * scale)), max(1, round(crop.shape[1] * scale))
     left, top = (SIDE - width) // 2, (SIDE - height) // 2
     ink = np.zeros((SIDE, SIDE, 2), np.uint8)
-    contrast = extract_ink(colours, ink, left, top)
+    contrast = extract_ink(shrink(crop, width, height), ink, left, top)
+    small, mean = _halved(ink)
     step_x, step_y = crop.shape[1] / width, crop.shape[0] / height
     to_source = np.array(
         [
-            [step_x, 0, (0.5 - left) * step_x - 0.5],
-            [0, step_y, (0.5 - top) * step_y - 0.5],
+            [step_x * SIDE / 2, 0, (SIDE / 2 - left) * step_x - 0.5],
+            [0, step_y * SIDE / 2, (SIDE / 2 - top) * step_y - 0.5],
             [0, 0, 1],
         ]
     )
-    return Canvas(ink, to_source @ unit_to_pixels(SIDE), contrast)
+    return Canvas(ink, small, to_source, contrast, contrast < 0.065 or mean < 0.2)
+
+
+@kernel
+def _halved(ink: np.ndarray) -> tuple[np.ndarray, float]:
+    """And the mean of channel 0."""
+    side = SIDE // 2
+    small, rows, total = np.empty((side, SIDE), np.uint8), ink.reshape(SIDE, 2 * SIDE), np.uint32(0)
+    for y in range(side):
+        upper, lower, target = rows[2 * y], rows[2 * y + 1], small[y]
+        for x in range(side):
+            target[2 * x] = level = (
+                upper[4 * x] + upper[4 * x + 2] + lower[4 * x] + lower[4 * x + 2] + 2
+            ) >> 2
+            target[2 * x + 1] = (
+                upper[4 * x + 1] + upper[4 * x + 3] + lower[4 * x + 1] + lower[4 * x + 3] + 2
+            ) >> 2
+            total = np.uint32(total + level)
+    return small.reshape(side, side, 2), float(total / side**2)
 
 
 @kernel
 def _quantile(histogram: np.ndarray, share: float) -> int:
-    wanted, total = share * histogram.sum(), 0.0
+    wanted, total = share * histogram.sum(), 0
     for level in range(256):
         total += histogram[level]
         if total >= wanted:
@@ -66,56 +75,71 @@ def _quantile(histogram: np.ndarray, share: float) -> int:
 @kernel
 def _paper_colour(colours: np.ndarray) -> np.ndarray:
     height, width, channels = colours.shape
-    counts = np.zeros((2, 256))  # the whole crop, and its middle
-    sums = np.zeros((2, 256, channels))
+    second, third = channels // 2, channels - 1
+    tally = np.zeros((2, 256, 4), np.uint32)  # outside the middle and in it; by level; count and colour
     for y in range(0, height, 3):
+        row, reach = colours[y], math.sqrt(max(0.0, 0.5 - (2 * y / height - 1) ** 2)) * width / 2
+        start, end = int(width / 2 - reach), int(width / 2 + reach)
         for x in range(0, width, 3):
-            level = min(colours[y, x, 0], colours[y, x, channels // 2], colours[y, x, channels - 1])
-            central = (2 * x / width - 1) ** 2 + (2 * y / height - 1) ** 2 < 0.5
-            for region in range(2 if central else 1):
-                counts[region, level] += 1
-                for channel in range(channels):
-                    sums[region, level, channel] += colours[y, x, channel]
-    whole, middle = _quantile(counts[0], 0.95), _quantile(counts[1], 0.85)
+            a, b, c = row[np.uint32(x), 0], row[np.uint32(x), second], row[np.uint32(x), third]
+            sums = tally[np.uint32(start < x <= end), min(a, b, c)]
+            sums[0], sums[1], sums[2], sums[3] = sums[0] + 1, sums[1] + a, sums[2] + b, sums[3] + c
+    everywhere, central = tally[0] + tally[1], tally[1]
+    whole, middle = _quantile(everywhere[:, 0], 0.95), _quantile(central[:, 0], 0.85)
     # The middle is safe from the white corners of a turned scan, but it may be a solid logo.
-    if counts[1].sum() > 0 and middle > 0.4 * whole and _quantile(counts[1], 0.02) < 0.85 * middle:
-        return np.maximum(sums[1, middle] / counts[1, middle], 1.0)
-    return np.maximum(sums[0, whole] / counts[0, whole], 1.0)
+    safe = central[middle, 0] > 0 and middle > 0.4 * whole and _quantile(central[:, 0], 0.02) < 0.85 * middle
+    sums = central[middle] if safe else everywhere[whole]
+    return np.maximum(sums[1:] / sums[0], 1.0)
+
+
+@kernel
+def _darkness(row: np.ndarray, gains: np.ndarray, most: np.ndarray, least: np.ndarray) -> None:
+    """Of each pixel's darkest and lightest colour. `row` is flat, which lets the loops vectorise."""
+    a, b, c, white, zero = gains[0], gains[1], gains[2], np.float32(254.5), np.float32(0)
+    if len(row) == len(most):
+        for x in range(len(most)):
+            most[x] = least[x] = max(zero, white - a * np.float32(row[x]))
+        return
+    for x in range(len(most)):
+        blue, green, red = (
+            a * np.float32(row[3 * x]),
+            b * np.float32(row[3 * x + 1]),
+            c * np.float32(row[3 * x + 2]),
+        )
+        most[x], least[x] = max(zero, white - min(blue, green, red)), max(zero, white - max(blue, green, red))
+
+
+@kernel
+def _squash(level: np.float32) -> np.int32:
+    """255 tanh(level), by a Pade approximant, which vectorises where a table would not."""
+    level = min(level, np.float32(3.3))
+    square = level * level
+    above = (square + np.float32(105)) * square + np.float32(945)
+    below = (np.float32(15) * square + np.float32(420)) * square + np.float32(945)
+    return np.int32(np.float32(255) * level * above / below)
 
 
 @kernel
 def extract_ink(colours: np.ndarray, ink: np.ndarray, left: int, top: int) -> float:
     """Write the two ink channels of `colours` into `ink` at an offset. Returns the contrast."""
     height, width, channels = colours.shape
-    paper = _paper_colour(colours)
-    second, third = channels // 2, channels - 1
-    darkness = np.empty((channels, 256), np.uint8)
-    for channel in range(channels):
-        for level in range(256):
-            darkness[channel, level] = max(0.0, 255 * (1 - level / paper[channel]))
-
+    paper, rows = _paper_colour(colours), colours.reshape(height, width * channels)
+    gains, most, least = (
+        (255 / paper).astype(np.float32),
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+    )
     # The median by mass follows the seal's ink, where a maximum would follow the print over it.
-    mass = np.zeros(256)
-    for y in range(0, height, 2):
+    counts = np.zeros(256, np.int64)
+    for y in range(0, height, 3):
+        _darkness(rows[y], gains, most, least)
         for x in range(0, width, 2):
-            dark = max(
-                darkness[0, colours[y, x, 0]],
-                darkness[second, colours[y, x, second]],
-                darkness[third, colours[y, x, third]],
-            )
-            mass[dark] += max(0, np.int64(dark) - 10)
-    typical = _quantile(mass, 0.45)
-    stretch = 1.2 / max(typical, FAINTEST_INK)
-    for channel in range(channels):
-        for level in range(256):
-            darkness[channel, level] = 255 * math.tanh(darkness[channel, level] * stretch)
-
+            counts[np.uint8(most[np.uint32(x)] + np.float32(0.5))] += 1
+    typical = _quantile(counts * np.maximum(np.arange(256) - 10, 0), 0.45)
+    gain = np.float32(1.2 / max(typical, FAINTEST_INK))
     for y in range(height):
-        source, target = colours[y], ink[top + y, left:]
+        _darkness(rows[y], gains, most, least)
+        target = ink[top + y].reshape(-1)[2 * left :]
         for x in range(width):
-            a = darkness[0, source[x, 0]]
-            b = darkness[second, source[x, second]]
-            c = darkness[third, source[x, third]]
-            target[x, 0] = max(a, b, c)
-            target[x, 1] = min(a, b, c)
+            target[2 * x], target[2 * x + 1] = _squash(most[x] * gain), _squash(least[x] * gain)
     return typical / 255 if paper.max() > 20 else 0.0  # All black shows nothing either.

@@ -7,16 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from runtime.bundle import Bundle, Thresholds
-from runtime.results import Decision
+from runtime.results import Candidate, Decision
 from runtime.verify import Comparison
+
+UNKNOWN: tuple[Decision, str] = "unknown", "no enrolled seal resembles it"
 
 
 def clues(comparison: Comparison) -> list[float]:
     """What the calibration weighs, after a constant 1."""
-    worst = [min(10, max(-6, logit)) for logit in np.sort(comparison.differs, axis=None)[-4:].tolist()]
+    worst_spot = min(10, max([-4, *comparison.spots[:, 3].tolist()]))
+    # A change too large for a spot to show is plain to the verifier, in several cells.
+    worst_cells = [min(10, max(-6, logit)) for logit in np.sort(comparison.differs, axis=None)[-4:].tolist()]
     fit = comparison.fit
     whole = [comparison.agreement, comparison.visible, fit.correlation, fit.hit.similarity]
-    return [1, worst[-1], sum(worst) / 4, *whole]
+    return [1, worst_spot, max(0, sum(worst_cells) / 4 - 1), *whole]
 
 
 def likeness(comparison: Comparison) -> float:
@@ -43,10 +47,25 @@ def score(comparison: Comparison, bundle: Bundle) -> float:
     layout, and a sparse stranger may cross none of the template's strokes.
     """
     found = clues(comparison)
-    logits = (sum(map(operator.mul, weights, found)) for weights in bundle.calibration)
+    logits = (sum(map(operator.mul, weights, found)) for weights in bundle.settings["calibration"])
     same_layout, same_die_if_so = (0.5 + 0.5 * math.tanh(logit / 2) for logit in logits)
     same_die = same_layout * same_die_if_so * (0.1 if veto(comparison, bundle.thresholds) else 1)
     return float(same_die + (1 - same_die) * (same_layout + likeness(comparison)) / 4)
+
+
+def in_order(
+    scored: Sequence[tuple[float, Comparison]], thresholds: Thresholds
+) -> list[tuple[float, Comparison]]:
+    """Best first. Among names that all pass, wear moves the score, so the tower's similarity counts too."""
+    return sorted(
+        scored, key=lambda pair: -pair[0] - 1.5 * pair[1].fit.hit.similarity * (pair[0] >= thresholds.match)
+    )
+
+
+def decide_unverified(candidates: Sequence[Candidate], thresholds: Thresholds) -> tuple[Decision, str]:
+    if not candidates or candidates[0].score < thresholds.review:
+        return UNKNOWN
+    return "review", f"resembles {candidates[0].name}, but this model cannot verify strokes"
 
 
 def decide(
@@ -57,13 +76,13 @@ def decide(
 ) -> tuple[Decision, str]:
     """`scored` has each name's best comparison, best first. `crowded` means that rivals went unchecked."""
     if not scored or scored[0][0] < thresholds.review:
-        return "unknown", "no enrolled seal resembles it"
+        return UNKNOWN
     best_score, best = scored[0]
     name = best.fit.hit.entry.name
     if fault := veto(best, thresholds):
         return "review", fault
     if best_score < thresholds.match:
-        if best.differs.max() > 0:
+        if best.marked.any():
             return "review", f"resembles {name}, but some strokes differ"
         return "review", f"resembles {name}, but is too unclear to confirm"
     if len(scored) > 1 and scored[1][0] >= thresholds.match:

@@ -1,27 +1,23 @@
-"""Page to boxes, at low resolution. A crop of one seal passes through."""
+"""An image to crops: each seal on a page, or the whole of a close-up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-import cv2
 import numpy as np
 
 from runtime.align import align
 from runtime.backends import Backend
+from runtime.boxes import find_boxes
 from runtime.bundle import Bundle
-from runtime.canvas import extract_ink
 from runtime.errors import InputError
 from runtime.page import Page
 from runtime.results import Box, Seal
-from runtime.shrink import shrink
 
 Mode = Literal["auto", "crop", "page"]
-STRIDE = 16
 MARGIN = 0.07  # around a box, as a share of its longer side
 LARGEST_SURE_CROP = 560  # pixels; a page this small would be illegible
 LARGEST_USUAL_CROP = 1800
-SURE_PAGE, LIKELY_PAGE, SURE_CLOSE_UP = -9, -5, 2  # the detector's logits
 PAPER_SHAPES = (1.25, 1.68)  # length over width, from Letter to Legal
 # A text stamp can pass for print. Boxes with this share of the confidence are tried on the gallery.
 TENTATIVE = 0.35
@@ -37,46 +33,6 @@ class Crop:
     tentative: bool = False  # It counts as a seal only if it is likely to be an enrolled one.
 
 
-@dataclass(frozen=True)
-class Overview:
-    """A page's ink on the detector's upright sheet. A page that is wider than tall lies transposed."""
-
-    ink: np.ndarray
-    scale: float
-    transposed: bool
-
-
-def overview(pixels: np.ndarray, height: int, width: int) -> Overview:
-    transposed = pixels.shape[1] > pixels.shape[0]
-    if transposed:
-        height, width = width, height
-    scale = min(height / pixels.shape[0], width / pixels.shape[1])
-    rows, columns = (max(1, round(length * scale)) for length in pixels.shape[:2])
-    ink = np.zeros((height, width, 2), np.uint8)
-    extract_ink(shrink(pixels, columns, rows), ink, 0, 0)
-    return Overview(cv2.transpose(ink) if transposed else ink, scale, transposed)
-
-
-def merge_votes(maps: np.ndarray, least: float) -> list[tuple[np.ndarray, float]]:
-    """Boxes and confidences, best first. Cells that saw the same seal are averaged."""
-    votes = maps.reshape(5, -1).T
-    votes = votes[votes[:, 0] > least / 2]
-    votes = votes[np.argsort(-votes[:, 0])]
-    found = []
-    while len(votes) and votes[0, 0] >= least:
-        boxes = votes[:, 1:]
-        areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
-        shared = (
-            (np.minimum(boxes[:, 2:], boxes[0, 2:]) - np.maximum(boxes[:, :2], boxes[0, :2]))
-            .clip(0)
-            .prod(axis=1)
-        )
-        same = shared >= 0.5 * (areas + areas[0] - shared)
-        found.append((np.average(boxes[same], axis=0, weights=votes[same, 0] ** 2), float(votes[0, 0])))
-        votes = votes[~same & (shared < 0.6 * np.minimum(areas, areas[0]))]
-    return found
-
-
 def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:
     """Each seal at the page's full resolution, or the whole image if it is a crop."""
     if mode not in get_args(Mode):
@@ -84,16 +40,18 @@ def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list
     longer = max(page.pixels.shape[:2])
     if mode == "crop" or (mode == "auto" and longer <= LARGEST_SURE_CROP):
         return [_whole(page, tentative=False)]
-    found, close_up = _detect(backend, bundle, page)
+    found, close_up = find_boxes(backend, bundle, page)
+    sure_page, likely_page, _, sure_close_up = limits = bundle.thresholds.close_up
     sure = [box for box, confidence in found if confidence >= bundle.thresholds.detect]
     # A cutting with two seals side by side looks like a close-up too.
     large = [box for box in sure if min(box[2] - box[0], box[3] - box[1]) > longer / 5]
-    if mode == "auto" and close_up > SURE_CLOSE_UP and len(large) < 2:
+    if mode == "auto" and close_up > sure_close_up and len(large) < 2:
         return [_whole(page, tentative=False)]
     # In between, both readings go to the gallery, the less likely one as tentative.
-    doubtful = mode == "auto" and close_up > (SURE_PAGE if longer <= LARGEST_USUAL_CROP else LIKELY_PAGE)
-    one_seal = doubtful and (close_up > 0 or _is_one_seal(backend, page, sure, close_up))
-    boxes = sure if one_seal else [box for box, _ in found[: len(sure) + MOST_TENTATIVE]]
+    doubtful = mode == "auto" and close_up > (sure_page if longer <= LARGEST_USUAL_CROP else likely_page)
+    one_seal = doubtful and (close_up > 0 or _is_one_seal(backend, page, sure, close_up, limits))
+    likely = [box for box, confidence in found if confidence >= TENTATIVE * bundle.thresholds.detect]
+    boxes = sure if one_seal else likely[: len(sure) + MOST_TENTATIVE]
     crops = [_cut(page, box, one_seal or box not in sure) for box in boxes]
     return [*crops, _whole(page, tentative=not one_seal)] if doubtful else crops
 
@@ -114,27 +72,17 @@ def _centred_in(inner: Box, outer: Box) -> bool:
     return all(2 * outer[axis] <= inner[axis] + inner[axis + 2] <= 2 * outer[axis + 2] for axis in (0, 1))
 
 
-def _detect(backend: Backend, bundle: Bundle, page: Page) -> tuple[list[tuple[Box, float]], float]:
-    """Boxes with their confidence, best first, and the logit that the image is a close-up."""
-    sheet = overview(page.pixels, *bundle.networks["detector"].inputs[0].shape[:2])
-    maps, close_up = backend.run("detector", sheet.ink[None])
-    found = []
-    for box, confidence in merge_votes(maps[0], TENTATIVE * bundle.thresholds.detect):
-        box = (box[[1, 0, 3, 2]] if sheet.transposed else box) / sheet.scale
-        left, top, right, bottom = box.round().clip(0, page.box[2:] * 2).astype(int).tolist()
-        if min(right - left, bottom - top) >= 4:
-            found.append(((left, top, right, bottom), confidence))
-    return found, float(close_up[0, 0])
-
-
-def _is_one_seal(backend: Backend, page: Page, boxes: list[Box], close_up: float) -> bool:
+def _is_one_seal(
+    backend: Backend, page: Page, boxes: list[Box], close_up: float, limits: list[float]
+) -> bool:
     """Up close, a form stamp or a line of text looks like part of a page, with small seals on it."""
     shorter, longer = sorted(page.pixels.shape[:2])
-    if close_up < -2 and PAPER_SHAPES[0] < longer / shorter < PAPER_SHAPES[1]:
+    _, likely_page, unclear, _ = limits
+    if close_up < unclear and PAPER_SHAPES[0] < longer / shorter < PAPER_SHAPES[1]:
         if boxes:
             return False
         least_radius, most_doubt = 0.7, 0.06  # Only a clear outline makes this more than a page with no seal.
-    elif close_up > LIKELY_PAGE:
+    elif close_up > likely_page:
         least_radius, most_doubt = 0.35, 1
     else:
         least_radius, most_doubt = 0.35, 0.06

@@ -8,19 +8,17 @@ import cv2
 import numpy as np
 
 from runtime.align import LOOSE, Aligned, align
-from runtime.backends import Backend
-from runtime.bundle import Bundle
 from runtime.decide import likeness
 from runtime.detect import Crop, Mode, find_crops
 from runtime.errors import InputError
 from runtime.gallery import Impression
 from runtime.match import Case, Matcher
+from runtime.models import Model
 from runtime.page import Page, check_size
 from runtime.read import Source, name_of, read_pages
 from runtime.results import Box
 from runtime.shrink import shrink
 from runtime.table import Table
-from runtime.templates import describe
 
 LARGEST_STORED = 1200  # pixels a side: more than any model looks at
 FAINT = 0.2  # contrast
@@ -43,10 +41,10 @@ class Prepared:
     aligned: Aligned
 
 
-def prepare(backend: Backend, bundle: Bundle, source: Source, choice: Choice) -> Prepared:
+def prepare(model: Model, source: Source, choice: Choice) -> Prepared:
     try:
-        crop, digest = _only_seal(backend, bundle, source, choice)
-        aligned = align(backend, [crop.pixels])[0]
+        crop, digest = _only_seal(model, source, choice)
+        aligned = align(model.backend, [crop.pixels])[0]
         if aligned.canvas.blank:
             raise InputError("the image is blank: there is no seal to enrol")
     except InputError as error:
@@ -61,20 +59,21 @@ def prepare(backend: Backend, bundle: Bundle, source: Source, choice: Choice) ->
             dpi and dpi * scale,
         )
     if pixels is not crop.pixels:  # Features must be those that a rebuild from the stored crop gives.
-        aligned = align(backend, [pixels])[0]
-    summaries, plates = describe(backend, bundle, [aligned])
+        aligned = align(model.backend, [pixels])[0]
     png = cv2.imencode(".png", pixels)[1].tobytes()
-    return Prepared(Impression(digest, png, dpi, summaries.tobytes(), plates[0].tobytes()), aligned)
+    return Prepared(Impression(digest, png, dpi, model.describe([aligned])[0]), aligned)
 
 
-def _only_seal(backend: Backend, bundle: Bundle, source: Source, choice: Choice) -> tuple[Crop, str]:
+def _only_seal(model: Model, source: Source, choice: Choice) -> tuple[Crop, str]:
     found: list[tuple[Crop, str]] = []
     for page in read_pages(source):
         if isinstance(page, InputError):
             raise page
         if choice.page in (None, page.number):
             crops = (
-                [_chosen(page, choice.box)] if choice.box else find_crops(backend, bundle, page, choice.mode)
+                [_chosen(page, choice.box)]
+                if choice.box
+                else find_crops(model.backend, model.bundle, page, choice.mode)
             )
             found += [
                 (crop, _digest(crop.pixels if choice.box else page.cut(page.box)))
@@ -120,7 +119,7 @@ def warnings_for(name: str, templates: Sequence[Aligned], matcher: Matcher, tabl
             warnings.append(
                 f"the seal is only {2 * template.radius:.0f} pixels across: scan it at a higher resolution"
             )
-        if table.rows_of:
+        if table.live and matcher.verifies:
             case = Case(template, hits=matcher.rank([template], [template.circle], table)[0])
             others = [hit for hit in case.hits if hit.entry.name != name and hit.similarity > ALIKE]
             matcher.check([(case, others[:1])])

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import extending
 from numba.core import caching
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,8 +32,16 @@ class _ReadOnlyCache(caching.FunctionCache):
         pass
 
 
+def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For kernels, an LLVM operation that Numba has no word for."""
+    return cast(Callable[..., Any], extending.intrinsic(function))
+
+
 def kernel(function: Function) -> Function:
-    """Compile `function` without the GIL, so that a host's threads run it side by side."""
+    """Compile `function` without the GIL, so that a host's threads run it side by side.
+
+    Numba's cache watches only a kernel's own file: after editing a kernel that another file's call, touch that too.
+    """
     dispatcher: Any = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # With nowhere to keep them, kernels are compiled in memory.
         if not os.access(INSTALLED, os.W_OK) and any(INSTALLED.glob("*.nbi")):

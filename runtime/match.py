@@ -7,9 +7,8 @@ import numpy as np
 
 from runtime import decide, verify
 from runtime.align import Aligned, pose_of
-from runtime.backends import Backend
-from runtime.bundle import Bundle
 from runtime.index import Index
+from runtime.models import Model
 from runtime.table import RANKED, Table
 from runtime.verify import Comparison, Fit, Hit
 
@@ -18,10 +17,11 @@ RIVAL = 0.10  # Another name this close in similarity must be ruled out before a
 TWIN = 0.6  # From this similarity on, a template has the query's layout.
 CONTENDER = 0.2  # While nothing has passed, templates this close in similarity get a second look...
 CONTENDERS = 4  # ...up to this many, besides any twins.
+PROMISING = 0.5  # With a sure circle, the right template is hardly ever less similar.
 FIT_MARGIN = 0.08  # The verifier skips templates that fit this much worse than the best...
 POOR_FIT = 0.3  # ...or worse than this, once it has seen one.
 GOOD_FIT = 0.6  # No search could improve on this.
-SURE_CIRCLE = 0.025  # Up to this doubt the locator's circle is taken as it is.
+SURE_CIRCLE = 0.04  # Up to this doubt the locator's circle is taken as it is.
 LOST_CIRCLE = 0.08  # From this doubt on, it may take in stray ink or miss half of the seal.
 
 
@@ -76,19 +76,22 @@ class Case:
 
 
 class Matcher:
-    def __init__(self, backend: Backend, bundle: Bundle, index: Index) -> None:
-        self._backend, self._bundle, self._index = backend, bundle, index
+    def __init__(self, model: Model, index: Index) -> None:
+        self._model, self._bundle, self._index = model, model.bundle, index
+        self.verifies = "verifier" in model.bundle.networks
 
     def match(self, cases: Sequence[Case], table: Table, claim: str | None = None) -> None:
         """Fill in each case. A claimed name is always verified, if it is ranked at all."""
-        if not cases or not table.rows_of:
+        if not cases or not table.live:
             return
         passing, queries = self._bundle.thresholds.match, [case.query for case in cases]
         for case, hits in zip(
             cases, self.rank(queries, [query.circle for query in queries], table), strict=True
         ):
-            case.hits = [hit for hit in hits if hit.similarity >= TWIN] if case.tentative else hits
-        cases = [case for case in cases if case.hits]
+            case.hits = (
+                [hit for hit in hits if self.verifies and hit.similarity >= TWIN] if case.tentative else hits
+            )
+        cases = [case for case in cases if case.hits and self.verifies]
         self.check([(case, case.hits[:1]) for case in cases])
         if doubtful := [case for case in cases if case.best_score < passing]:
             self._look_again(doubtful, table)
@@ -102,9 +105,7 @@ class Matcher:
     def rank(
         self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table
     ) -> list[list[Hit]]:
-        ranking = self._backend.rank(
-            np.stack([query.canvas.small for query in queries]), np.stack(circles), table
-        )
+        ranking = self._model.rank(queries, circles, table)
         columns = (
             map(pose_of, circles),
             ranking.rows.tolist(),
@@ -128,11 +129,12 @@ class Matcher:
             unsure = case.query.doubt > SURE_CIRCLE and not fitted
             if unsure:
                 self._guess_again(case, table)
-            best = case.hits[0].similarity
-            near = [hit for hit in case.hits[:CONTENDERS] if hit.similarity >= best - CONTENDER]
+            best, second = (*(hit.similarity for hit in case.hits[:2]), 0)[:2]
+            least = best - CONTENDER if unsure else max(PROMISING, best - RIVAL)
+            near = case.hits[:1] + [hit for hit in case.hits[1:CONTENDERS] if hit.similarity >= least]
             twins = [hit for hit in case.hits[CONTENDERS:] if hit.similarity >= max(TWIN, best - RIVAL)]
-            if not fitted:
-                # With a sure circle on the query, it can still be the template's that is off.
+            # With a sure circle on the query, it can still be the template's that is off.
+            if not fitted and (unsure or best >= PROMISING or best - second >= RIVAL):
                 for hit in near if unsure else near[:1]:
                     self._fit(case, hit, search=True)
             work.append((case, near + twins))
@@ -171,7 +173,9 @@ class Matcher:
                 if fit and fit.correlation >= least and case.verified.get(key) is not fit:
                     case.verified[key] = fit
                     pending.append((case, verify.fit_exactly(case.query, fit)))
-        comparisons = verify.compare(self._backend, [(case.query, fit) for case, fit in pending])
+        comparisons = verify.compare(
+            self._model.backend, self._bundle, [(case.query, fit) for case, fit in pending]
+        )
         for (case, fit), comparison in zip(pending, comparisons, strict=True):
             score, name = decide.score(comparison, self._bundle), fit.hit.entry.name
             if name not in case.compared or score > case.compared[name][0]:

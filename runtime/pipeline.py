@@ -4,20 +4,21 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from runtime import evidence
 from runtime.align import PLATE_REACH, align
-from runtime.backends import Backend
-from runtime.bundle import Bundle
-from runtime.decide import decide
+from runtime.decide import decide, decide_unverified, in_order
 from runtime.detect import Crop, Mode, find_crops, without_double_readings
 from runtime.errors import InputError
 from runtime.geometry import scale_of, turn_of
 from runtime.index import Index
 from runtime.match import Case, Matcher
+from runtime.models import Model
 from runtime.read import Source, name_of, read_pages
 from runtime.results import Candidate, Result, Seal
 from runtime.table import Table
+from runtime.verify import Comparison, Hit
 
 CANDIDATES = 3
 KEPT_IF_TENTATIVE = 0.43  # A close forgery scores more, and print that resembles a text stamp less.
@@ -43,11 +44,14 @@ class _Draft:
 
 
 class Pipeline:
-    def __init__(
-        self, backend: Backend, bundle: Bundle, index: Index, observer: Observer | None = None
-    ) -> None:
-        self._backend, self._bundle, self._index, self._observer = backend, bundle, index, observer
-        self._matcher = Matcher(backend, bundle, index)
+    def __init__(self, model: Model, index: Index, observer: Observer | None = None) -> None:
+        self._backend, self._bundle, self._index, self._observer = (
+            model.backend,
+            model.bundle,
+            index,
+            observer,
+        )
+        self._matcher = Matcher(model, index)
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:
@@ -111,7 +115,7 @@ class Pipeline:
                 draft.imitations.append(seal)
 
     def _seal(self, crop: Crop, case: Case, with_evidence: bool) -> Seal:
-        scored, angle, size_ratio, pictures = case.scored, None, None, None
+        scored, angle, size_ratio, pictures = in_order(case.scored, self._bundle.thresholds), None, None, None
         if scored:
             best = scored[0][1]
             to_crop = case.query.canvas.to_source @ best.fit.transform
@@ -128,10 +132,13 @@ class Pipeline:
                     evidence.picture(crop.pixels, to_crop),
                     template,
                     (best.registered, best.fit.template.plate),
-                    best.differs > 0,
+                    best.marked,
                 )
-        decision, reason = decide(scored, size_ratio, case.crowded, self._bundle.thresholds)
-        candidates = _candidates(case)
+        candidates = _candidates(scored, case.hits)
+        if self._matcher.verifies:
+            decision, reason = decide(scored, size_ratio, case.crowded, self._bundle.thresholds)
+        else:
+            decision, reason = decide_unverified(candidates, self._bundle.thresholds)
         box = crop.box or case.query.window(1)
         name = candidates[0].name if decision == "match" else None
         return Seal(
@@ -160,12 +167,13 @@ class Pipeline:
         )
 
 
-def _candidates(case: Case) -> tuple[Candidate, ...]:
-    """The verified names, then the tower's next best, which never outrank them."""
-    scores = {comparison.fit.hit.entry.name: score for score, comparison in case.scored}
-    ceiling = min(scores.values(), default=1)
-    for hit in case.hits:
+def _candidates(scored: list[tuple[float, Comparison]], hits: list[Hit]) -> tuple[Candidate, ...]:
+    """The verified names, then the ranking's next best, which never outrank them."""
+    falling = accumulate((score for score, _ in scored), min)
+    scores = {one.fit.hit.entry.name: score for (_, one), score in zip(scored, falling, strict=True)}
+    ceiling, worth = (min(scores.values()), 0.25) if scores else (1, 1)
+    for hit in hits:
         if len(scores) >= CANDIDATES:
             break
-        scores.setdefault(hit.entry.name, min(ceiling, max(0, hit.similarity) / 4))
+        scores.setdefault(hit.entry.name, min(ceiling, max(0, hit.similarity) * worth))
     return tuple(Candidate(name, round(score, 4)) for name, score in list(scores.items())[:CANDIDATES])

@@ -16,11 +16,11 @@ from runtime.errors import InputError
 from runtime.gallery import Change, Gallery, clean_name
 from runtime.index import Index, Progress
 from runtime.match import Matcher
+from runtime.models import open_model
 from runtime.pipeline import Observer, Options, Pipeline
 from runtime.read import Source
 from runtime.results import Box, Enrolment, Result, Seal
 from runtime.samples import SAMPLES
-from runtime.templates import cache_key
 
 PathLike = str | os.PathLike[str]
 
@@ -55,9 +55,10 @@ class Recognizer:
             bundle = changed(bundle, thresholds=changed(bundle.thresholds, match=threshold))
         self._bundle, self.threads = bundle, threads
         self._backend = open_backend(device, bundle, precision)
+        self._model = open_model(bundle, self._backend)
         self._gallery = Gallery(gallery)
-        self._index = Index(self._gallery, self._backend, bundle, progress)
-        self._pipeline = Pipeline(self._backend, bundle, self._index, observer)
+        self._index = Index(self._gallery, self._model, progress)
+        self._pipeline = Pipeline(self._model, self._index, observer)
 
     @property
     def device(self) -> str:
@@ -140,17 +141,19 @@ class Recognizer:
         seals of a document.
         """
         name = clean_name(name)
+        self._model.admit(name)
         if not sources or (add and replace):
             raise InputError("choose add or replace, not both" if sources else "there is no image to enrol")
         choice = enrol.Choice(mode, page, box)
-        prepared = [enrol.prepare(self._backend, self._bundle, source, choice) for source in sources]
+        prepared = [enrol.prepare(self._model, source, choice) for source in sources]
         impressions = [one.impression for one in prepared]
-        added = self._gallery.enroll(name, impressions, cache_key(self._bundle), add, replace)
-        matcher = Matcher(self._backend, self._bundle, self._index)
+        added = self._gallery.enroll(name, impressions, self._model.key, add, replace)
+        matcher = Matcher(self._model, self._index)
         templates = [one.aligned for one in prepared] if added else []
         return Enrolment(name, added, enrol.warnings_for(name, templates, matcher, self._index.table()))
 
     def rename(self, name: str, new_name: str) -> None:
+        self._model.admit(clean_name(new_name))
         self._gallery.rename(clean_name(name), clean_name(new_name))
 
     def remove(self, name: str) -> None:
@@ -183,11 +186,9 @@ class Recognizer:
         """Verify `scan` against `template` alone. The gallery is neither read nor changed."""
         gallery = Gallery(None)
         try:
-            prepared = enrol.prepare(self._backend, self._bundle, template, enrol.Choice(mode))
-            gallery.enroll("template", [prepared.impression], cache_key(self._bundle), False, False)
-            pipeline = Pipeline(
-                self._backend, self._bundle, Index(gallery, self._backend, self._bundle, None)
-            )
+            prepared = enrol.prepare(self._model, template, enrol.Choice(mode))
+            gallery.enroll("template", [prepared.impression], self._model.key, False, False)
+            pipeline = Pipeline(self._model, Index(gallery, self._model))
             return _whole(pipeline, scan, Options(mode, evidence, "template"))
         finally:
             gallery.close()

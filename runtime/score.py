@@ -1,12 +1,12 @@
 """Pair scoring on the CPU: a query against cached template features, at every rotation."""
 
+from functools import cache
+
 import numpy as np
 
 from runtime.jit import kernel
 
 TURNS = 96
-FAR_BEHIND = 0.45  # in the cosine of the shortlist vectors
-BINS = 2048
 
 
 def quantise(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -17,37 +17,11 @@ def quantise(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return levels.astype(np.int8).reshape(features.shape), scales.astype(np.float32)
 
 
+@cache
 def turn_table(harmonics: int) -> np.ndarray:
     """Takes a cross-spectrum, real and imaginary parts interleaved, to a score at each turn."""
     phases = np.outer(np.arange(harmonics), np.arange(TURNS)) * (2 * np.pi / TURNS)
     return np.stack([np.cos(phases), -np.sin(phases)], 1).reshape(-1, TURNS).astype(np.float32)
-
-
-@kernel
-def vector_scores(queries: np.ndarray, vectors: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    scores = np.empty((len(queries), len(vectors)), np.float32)
-    for row in range(len(vectors)):  # Outermost, so that a batch reads the gallery only once.
-        vector = vectors[row]
-        for query in range(len(queries)):
-            total, ours = np.float32(0), queries[query]
-            for place in range(len(vector)):
-                total += ours[place] * np.float32(vector[place])
-            scores[query, row] = total * scales[row]
-    return scores
-
-
-@kernel
-def _shortlist(likeness: np.ndarray, most: int, least: int) -> np.ndarray:
-    """The best rows. Where a few stand far out, the rest cannot win, and fewer will do."""
-    rows = np.flatnonzero(likeness > likeness.max() - FAR_BEHIND)
-    if least <= len(rows) <= most:
-        return rows
-    wanted = min(len(likeness), most if len(rows) > most else least)
-    counts = np.zeros(BINS + 1, np.int64)
-    for value in likeness:
-        counts[int(min(1.0, max(0.0, (1 - value) / 2)) * BINS)] += 1
-    last_bin = np.searchsorted(np.cumsum(counts), wanted)
-    return np.flatnonzero((1 - likeness) / 2 * BINS < last_bin + 1.001)
 
 
 @kernel
@@ -74,36 +48,35 @@ def _score_pair(query: np.ndarray, template: np.ndarray, table: np.ndarray, curv
     return best
 
 
-@kernel
 def rank(
-    likeness: np.ndarray,
-    queries: np.ndarray,
-    spectra: np.ndarray,
-    scales: np.ndarray,
-    table: np.ndarray,
-    shortlist: int,
-    ranked: int,
+    query: np.ndarray, rows: np.ndarray, spectra: np.ndarray, scales: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each query its best rows, best first, with their cosines and their angles in degrees."""
-    shape = len(queries), min(ranked, likeness.shape[1])
-    rows, scores, angles = np.zeros(shape, np.int64), np.full(shape, -2.0), np.zeros(shape)
+    """The best `count` of these rows, best first, with their cosines and their angles in degrees."""
+    scores, angles = _score_pairs(query, spectra, turn_table(len(query)))
+    scores *= scales[rows]
+    best = np.argsort(-scores)[:count]
+    return rows[best], scores[best], angles[best]
+
+
+@kernel
+def _score_pairs(query: np.ndarray, spectra: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    scores, angles = np.empty(len(spectra), np.float32), np.empty(len(spectra), np.float32)
     curve = np.empty(TURNS, np.float32)
-    for query in range(len(queries)):
-        for row in _shortlist(likeness[query], shortlist, ranked):
-            turn = _score_pair(queries[query], spectra[row], table, curve)
-            score, place = curve[turn] * scales[row], shape[1]
-            while place > 0 and score > scores[query, place - 1]:
-                place -= 1
-            if place < shape[1]:
-                for later in range(shape[1] - 1, place, -1):
-                    rows[query, later], scores[query, later] = (
-                        rows[query, later - 1],
-                        scores[query, later - 1],
-                    )
-                    angles[query, later] = angles[query, later - 1]
-                rows[query, place], scores[query, place], angles[query, place] = (
-                    row,
-                    score,
-                    turn * (360 / TURNS),
-                )
-    return rows, scores, angles
+    for place in range(len(spectra)):
+        turn = _score_pair(query, spectra[place], table, curve)
+        scores[place], angles[place] = curve[turn], turn * (360 / TURNS)
+    return scores, angles
+
+
+@kernel
+def weighted_l1(queries: np.ndarray, templates: np.ndarray, head: np.ndarray) -> np.ndarray:
+    """The seal paper's score of every pair. `head` is a weight per feature, then the bias."""
+    scores = np.empty((len(queries), len(templates)), np.float32)
+    for row in range(len(templates)):  # Outermost, so that a batch reads the gallery only once.
+        theirs = templates[row]
+        for query in range(len(queries)):
+            total, ours = head[-1], queries[query]
+            for place in range(len(ours)):
+                total += head[place] * abs(ours[place] - theirs[place])
+            scores[query, row] = 1 / (1 + np.exp(min(-total, np.float32(80))))
+    return scores

@@ -1,15 +1,18 @@
 """The templates' features in memory, as the arrays that the scoring kernels scan."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 SHORTLIST = 256
 RANKED = 32
+RESIDENT_BYTES = 48 << 20  # Details that would take more stay in the gallery file.
+SPAN = 1024
+Fetch = Callable[[list[int]], bytearray]  # the details of these impressions, end to end
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(NamedTuple):
     """For each query, its best rows of the table, best first. Erased rows score zero."""
 
     rows: np.ndarray
@@ -17,64 +20,70 @@ class Ranking:
     angles: np.ndarray
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     impression: int
     name: str
     millimetres: float | None  # the radius, where the file stated its resolution
 
 
+def summary_type(vector_length: int) -> np.dtype:
+    """What is in memory for every template. The scales make its vector and its detail unit-length."""
+    return np.dtype([("radius", "<f4"), ("scales", "<f4", 2), ("vector", "i1", (vector_length,))])
+
+
 class Table:
     """Rows are only appended or erased, never moved, so searches need no lock."""
 
-    def __init__(self, summary: np.dtype, capacity: int) -> None:
-        self.vectors = np.zeros((capacity, *summary["vector"].shape), np.int8)
-        self.spectra = np.zeros((capacity, *summary["spectrum"].shape), np.int8)
-        self.vector_scales = np.zeros(capacity, np.float32)
-        self.spectrum_scales = np.zeros(capacity, np.float32)
+    def __init__(self, vector_length: int, detail: np.dtype, rows: int, fetch: Fetch) -> None:
+        self.capacity = capacity = 2 * rows  # Untouched zeros take no memory.
+        self.vectors = np.zeros((capacity, vector_length), np.int8)
+        self.signs = np.zeros((vector_length // 64, capacity), np.uint64)
+        self.vector_scales, self.detail_scales = np.zeros((2, capacity), np.float32)
+        self.detail = detail
         self.entries: list[Entry | None] = []
-        self.rows_of: dict[str, list[int]] = {}
         self.erased: list[int] = []
-        self._summary = summary
+        self._impressions, self._name_hashes = np.zeros((2, capacity), np.int64)
+        self._details = np.zeros(capacity, detail) if rows * detail.itemsize <= RESIDENT_BYTES else None
+        self._fetch = fetch
 
     def __len__(self) -> int:
         return len(self.entries)
 
-    def append(self, entries: list[Entry], summaries: np.ndarray) -> None:
-        rows = slice(len(self), len(self) + len(entries))
-        self.vectors[rows], self.spectra[rows] = summaries["vector"], summaries["spectrum"]
-        self.vector_scales[rows], self.spectrum_scales[rows] = summaries["scales"].T
+    @property
+    def live(self) -> int:
+        return len(self.entries) - len(self.erased)
+
+    @staticmethod
+    def spans(start: int, end: int) -> list[slice]:
+        """These rows, in pieces whose details take little memory."""
+        return [slice(first, min(first + SPAN, end)) for first in range(start, end, SPAN)]
+
+    def details_of(self, rows: np.ndarray | slice) -> np.ndarray:
+        return self._fetched(rows) if self._details is None else self._details[rows]
+
+    def _fetched(self, rows: np.ndarray | slice) -> np.ndarray:
+        return np.frombuffer(self._fetch(self._impressions[rows].tolist()), self.detail)
+
+    def rows_of(self, names: Iterable[str]) -> list[int]:
+        wanted = set(names)
+        rows = np.flatnonzero(np.isin(self._name_hashes[: len(self)], list(map(hash, wanted)))).tolist()
+        return [row for row in rows if (entry := self.entries[row]) and entry.name in wanted]
+
+    def append(self, entries: Sequence[Entry], summaries: np.ndarray) -> None:
+        rows, vectors = slice(len(self), len(self) + len(entries)), summaries["vector"]
+        self.vectors[rows] = vectors
+        self.signs[:, rows] = np.packbits(vectors < 0, axis=1).view(np.uint64).T
+        self.vector_scales[rows], self.detail_scales[rows] = summaries["scales"].T
+        self._impressions[rows] = [entry.impression for entry in entries]
+        self._name_hashes[rows] = [hash(entry.name) for entry in entries]
+        if self._details is not None:
+            for span in self.spans(rows.start, rows.stop):
+                self._details[span] = self._fetched(span)
         self.entries += entries
 
     def erase(self, row: int) -> None:
         self.entries[row] = None
-        self.vectors[row] = self.spectra[row] = 0
+        self.vectors[row] = self.signs[:, row] = self.vector_scales[row] = self.detail_scales[row] = 0
+        if self._details is not None:
+            self._details[row] = 0
         self.erased.append(row)
-
-    def update(self, names: set[str], entries: list[Entry], summaries: np.ndarray) -> "Table":
-        """Make `entries` the only rows of `names`. Returns a new table if this one is full."""
-        table = self if len(self) + len(entries) <= len(self.vectors) else self._compacted(len(entries))
-        old = [row for name in names for row in table.rows_of.get(name, [])]
-        # New rows come before old ones go, so that a search under way never misses the name.
-        table._link(names, entries, summaries)
-        for row in old:
-            table.erase(row)
-        return table
-
-    def _link(self, names: set[str], entries: list[Entry], summaries: np.ndarray) -> None:
-        rows_of: dict[str, list[int]] = {}
-        for row, entry in enumerate(entries, len(self)):
-            rows_of.setdefault(entry.name, []).append(row)
-        self.append(entries, summaries)
-        self.rows_of.update(rows_of)
-        for name in names - set(rows_of):
-            self.rows_of.pop(name, None)
-
-    def _compacted(self, extra: int) -> "Table":
-        rows = [row for row, entry in enumerate(self.entries) if entry]
-        table = Table(self._summary, 2 * (len(rows) + extra))  # Untouched zeros take no memory.
-        summaries = np.zeros(len(rows), self._summary)
-        summaries["vector"], summaries["spectrum"] = self.vectors[rows], self.spectra[rows]
-        summaries["scales"] = np.stack([self.vector_scales[rows], self.spectrum_scales[rows]], 1)
-        table._link(set(), [entry for entry in self.entries if entry], summaries)
-        return table

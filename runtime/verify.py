@@ -7,14 +7,24 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from runtime import hog, register
+from runtime import hog
 from runtime.align import Aligned
 from runtime.backends import Backend
+from runtime.bundle import Bundle
+from runtime.canvas import SIDE
 from runtime.coverage import shares
 from runtime.geometry import similarity
 from runtime.legibility import legibility
+from runtime.register import COARSE_STEPS, FINE_STEPS, refine
+from runtime.search import search
+from runtime.spots import cut_spots, suspects
 from runtime.table import Entry
 from runtime.templates import Template
+from runtime.warp import dark_view, in_pixels, view
+
+MOST_SPOTS, LEAST_SUSPICION = 5, -4.0
+INSPECTORS_SAY = 0.8  # in a spot's logit; the verifier, which sees more of the seal, keeps the rest
+SAME_PIXELS = np.eye(3)
 
 
 class Hit(NamedTuple):
@@ -38,41 +48,71 @@ class Fit:
 class Comparison:
     fit: Fit
     registered: np.ndarray  # the query's ink, in the pose of the template's plate
-    differs: np.ndarray  # a logit per cell
+    differs: np.ndarray  # the verifier's logit for each cell
+    spots: np.ndarray  # its peaks (see `suspects`), inspected unless the pair is hopeless
     agreement: float  # the share of the visible seal on which the two agree
     visible: float  # the share of the seal that both show
     legible: float  # the share of the gaps between strokes that neither has flooded
 
+    @property
+    def marked(self) -> np.ndarray:
+        """The cells in which strokes differ. Around a spot, its inspection decides."""
+        marked, cell = self.differs > 0, len(self.registered) / len(self.differs)
+        for x, y, _, logit in sorted(self.spots.tolist(), key=lambda spot: spot[3]):
+            row, column = int(y / cell), int(x / cell)
+            marked[max(0, row - 1) : row + 2, max(0, column - 1) : column + 2] &= logit > 0
+            marked[row, column] = logit > 0
+        return marked
 
-def fit_roughly(query: Aligned, hit: Hit, template: Template, search: bool) -> Fit:
-    side = len(template.pyramid.half)
-    if search:
-        start = register.search(query.pyramid, template.pyramid, hit.pose @ similarity(1, hit.angle))
+
+def fit_roughly(query: Aligned, hit: Hit, template: Template, widely: bool) -> Fit:
+    small = query.canvas.small
+    if widely:
+        start = search(small, template, hit.pose @ similarity(1, hit.angle))
     else:
-        histograms = hog.histograms(register.view(query.pyramid.half, hit.pose, side))
+        histograms = hog.histograms(dark_view(small, hit.pose, len(template.half)))
         start = hit.pose @ similarity(1, hog.correct_angle(histograms, template.histograms, hit.angle))
-    return Fit(hit, template, *register.refine_coarsely(query.pyramid, template.pyramid, start))
+    return Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
 
 
 def fit_exactly(query: Aligned, rough: Fit) -> Fit:
-    return Fit(
-        rough.hit,
-        rough.template,
-        *register.refine_finely(query.pyramid, rough.template.pyramid, rough.transform),
-    )
+    exact = refine(query.canvas.ink, rough.template.fine_cells, rough.transform, FINE_STEPS)
+    return Fit(rough.hit, rough.template, *exact)
 
 
-def compare(backend: Backend, pairs: Sequence[tuple[Aligned, Fit]]) -> list[Comparison]:
+def compare(backend: Backend, bundle: Bundle, pairs: Sequence[tuple[Aligned, Fit]]) -> list[Comparison]:
     if not pairs:
         return []
-    side = len(pairs[0][1].template.plate)
-    views = [register.view(query.canvas.ink, fit.transform, side) for query, fit in pairs]
-    (maps,) = backend.run("verifier", np.stack(views), np.stack([fit.template.plate for _, fit in pairs]))
-    return [_weigh(fit, view, logits) for (_, fit), view, logits in zip(pairs, views, maps, strict=True)]
+    views = [view(query.canvas.ink, fit.transform, len(fit.template.plate)) for query, fit in pairs]
+    (maps,) = backend.run("verifier", np.array(views), np.array([fit.template.plate for _, fit in pairs]))
+    comparisons = [_weigh(fit, ink, logits) for (_, fit), ink, logits in zip(pairs, views, maps, strict=True)]
+    plausible = [
+        (query, one)
+        for (query, _), one in zip(pairs, comparisons, strict=True)
+        if len(one.spots) and one.agreement >= bundle.thresholds.agreement
+    ]
+    if plausible:
+        _inspect(backend, bundle.networks["inspector"].inputs[0].shape[0], plausible)
+    return comparisons
 
 
 def _weigh(fit: Fit, registered: np.ndarray, logits: np.ndarray) -> Comparison:
-    ink, template = cv2.extractChannel(registered, 0), fit.template.pyramid
-    corners, _, hessians = template.fine_cells
-    agreement, visible = shares(logits, ink, template.full, corners, hessians)
-    return Comparison(fit, registered, logits[0], agreement, visible, legibility(ink, template.full))
+    ink, template, cells = cv2.extractChannel(registered, 0), fit.template.full, fit.template.fine_cells
+    agreement, visible = shares(logits, ink, template, cells.corners, cells.hessians)
+    spots = suspects(logits[0], template, MOST_SPOTS, LEAST_SUSPICION)
+    return Comparison(fit, registered, logits[0], spots, agreement, visible, legibility(ink, template))
+
+
+def _inspect(backend: Backend, side: int, pairs: Sequence[tuple[Aligned, Comparison]]) -> None:
+    """Revise the logit of every pair's spots, in one batch. The query's are cut from its canvas, which is sharper."""
+    ours, theirs = [], []
+    for query, one in pairs:
+        plate = one.fit.template.plate
+        ours.append(
+            cut_spots(query.canvas.ink, in_pixels(one.fit.transform, len(plate), SIDE), one.spots, side)
+        )
+        theirs.append(cut_spots(plate, SAME_PIXELS, one.spots, side))
+    (cells,) = backend.run("inspector", np.concatenate(ours), np.concatenate(theirs))
+    logits = iter(np.logaddexp.reduce(cells, axis=1).tolist())
+    for spot in (spot for _, one in pairs for spot in one.spots):
+        spot[3] += INSPECTORS_SAY * (next(logits) - spot[3])

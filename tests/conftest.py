@@ -1,10 +1,10 @@
 import shutil
 
 import pytest
-from support import sheet, template
+from support import run, sheet, template
 
 from runtime import Recognizer
-from runtime.samples import enroll_samples
+from runtime.samples import SAMPLES, enroll_samples
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +26,28 @@ def recognizer(sample_gallery):
 @pytest.fixture
 def gallery(sample_gallery, tmp_path):
     return shutil.copy(sample_gallery, tmp_path / "seals.db")
+
+
+def _trained(folder, *command):
+    for arguments, module in (
+        ((*command, SAMPLES / "seals", "--run", "run"), "train"),
+        (("bundle", "run", "--output", "bundle"), "export"),
+    ):
+        process = run(*arguments, module=module, cwd=folder)
+        assert process.returncode == 0, process.stderr
+    shutil.rmtree(folder / "run")
+    return folder / "bundle"
+
+
+@pytest.fixture(scope="session")
+def ss_net_bundle(tmp_path_factory):
+    """The seal paper's model, after a few steps on the samples."""
+    return _trained(tmp_path_factory.mktemp("ss-net"), "ss-net", "--steps", 6, "--images", 10, "--rate", 1e-4)
+
+
+@pytest.fixture(scope="session")
+def trademark_bundle(tmp_path_factory):
+    return _trained(tmp_path_factory.mktemp("trademark"), "trademark")
 
 
 @pytest.fixture(scope="session")

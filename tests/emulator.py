@@ -52,9 +52,11 @@ static void launch(int width, int height, int count, std::function<void()> kerne
 LAUNCHERS = r"""
 #define LAUNCHER(name, call, ...) extern "C" void launch_##name(int w, int h, int n, __VA_ARGS__) \
     { launch(w, h, n, [=] { name call; }); }
+#ifdef HARMONICS
 LAUNCHER(scan_1, (a, b), Gallery* a, float* b)
 LAUNCHER(scan_8, (a, b), Gallery* a, float* b)
 LAUNCHER(rank, (a, b, c, d), Gallery* a, float* b, float* c, float* d)
+#endif
 LAUNCHER(weighted_l1, (a, b, c, d, e, f), float* a, float* b, float* c, float d, int e, float* f)
 """
 

@@ -9,6 +9,7 @@ import cv2
 import httpx
 import numpy as np
 
+from benchmarks.processes import server
 from runtime.samples import SAMPLES
 
 NAMES = sorted(path.stem for path in SAMPLES.glob("seals/*.png"))
@@ -58,24 +59,10 @@ def run(*arguments, module="runtime", **options):
 @contextmanager
 def serving(gallery, *arguments, **client_options):
     """A real server on a free loopback port: its process, and a client that has the admin key."""
-    command = [
-        sys.executable,
-        "-m",
-        "runtime.serve",
-        "--gallery",
-        str(gallery),
-        "--port",
-        "0",
-        *map(str, arguments),
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(line for line in server.stderr if "is serving" in line).split()[-1]
-            key = Path(f"{gallery}.admin-key").read_text().strip()
-            headers = {"Authorization": f"Bearer {key}"}
-            with httpx.Client(
-                base_url=url, headers=headers, trust_env=False, timeout=60, **client_options
-            ) as client:
-                yield server, client
-        finally:
-            server.terminate()
+    with server(gallery, *arguments) as (process, url):
+        key = Path(f"{gallery}.admin-key").read_text().strip()
+        headers = {"Authorization": f"Bearer {key}"}
+        with httpx.Client(
+            base_url=url, headers=headers, trust_env=False, timeout=60, **client_options
+        ) as client:
+            yield process, client

@@ -19,6 +19,9 @@ from support import NAMES, run, scan, scan_file, template, template_file
 
 from runtime import GalleryError, InputError, ModelError, Recognizer
 from runtime.bundle import DEFAULT
+from runtime.database import FORMAT, PARTS
+
+DATA = Path(__file__).parent / "data"
 
 
 def sql(path, statement):
@@ -62,12 +65,31 @@ def test_a_newer_format_is_refused(gallery):
         recognizer.names()
 
 
-def test_a_gallery_of_format_1_opens_whole(tmp_path):
-    with Recognizer(shutil.copy(Path(__file__).parent / "data" / "format-1.gallery", tmp_path)) as recognizer:
-        assert recognizer.names() == {"受付": 1, "oval": 2}
+@pytest.mark.parametrize("format", range(1, FORMAT + 1))
+def test_a_gallery_of_each_format_opens_whole(tmp_path, format):
+    path = Path(shutil.copy(DATA / f"format-{format}.gallery", tmp_path))
+    truth, stored = (
+        [sql(path, f"SELECT * FROM {table}") for table in ("impressions", "log")],
+        path.read_bytes(),
+    )
+    with Recognizer(path) as recognizer, Recognizer(path) as other:
+        assert recognizer.names() == other.names() == {"受付": 1, "oval": 2}
         assert [change.action for change in recognizer.log()] == ["enroll", "add", "enroll", "rename"]
+        assert path.read_bytes() == stored
         assert recognizer.identify(scan("oval-chop"))[0].name == "oval"
-        assert recognizer.identify(scan("received"))[0].name == "受付"
+        assert other.identify(scan("received"))[0].name == "受付"
+        assert [sql(path, f"SELECT * FROM {table}") for table in ("impressions", "log")] == truth
+        other.enroll("new", template("name-chop"))
+        assert recognizer.identify(scan("name-chop"))[0].name == "new"
+    assert sql(path, "SELECT * FROM pragma_user_version, pragma_integrity_check") == [(FORMAT, "ok")]
+
+
+def test_a_refused_change_leaves_an_earlier_format_as_it_was(tmp_path):
+    with Recognizer(path := shutil.copy(DATA / "format-1.gallery", tmp_path)) as recognizer:
+        with pytest.raises(GalleryError, match="already enrolled"):
+            recognizer.rename("受付", "oval")
+        assert sql(path, "PRAGMA user_version") == [(1,)]
+        assert recognizer.identify(scan("oval-chop"))[0].name == "oval"
 
 
 def test_add_replace_rename_remove_and_their_log(tmp_path):
@@ -116,7 +138,7 @@ def test_random_changes_by_one_recognizer_are_followed_by_another(tmp_path):
 def test_removal_leaves_no_trace_of_the_image(gallery):
     ((png, summary),) = sql(
         gallery,
-        "SELECT png, summary FROM impressions JOIN features ON impression = id WHERE name = 'oval-chop'",
+        "SELECT png, bytes FROM impressions JOIN details ON impression = id WHERE name = 'oval-chop'",
     )
     pieces = [
         blob[start : start + 48] for blob in (png, summary) for start in range(200, len(blob) - 200, 1000)
@@ -137,15 +159,28 @@ def test_a_loose_crop_is_stored_without_what_surrounds_it():
     assert max(stored.shape) < 1.35 * max(template("office-stamp").shape)
 
 
-def test_another_models_features_are_rebuilt_and_never_used(gallery, recognizer):
-    sql(gallery, "UPDATE features SET model = 'older', summary = zeroblob(9), plate = zeroblob(9)")
-    with Recognizer(gallery) as reopened:
-        assert reopened.identify(scan("oval-chop"))[0].score == pytest.approx(
-            recognizer.identify(scan("oval-chop"))[0].score, abs=0.01
-        )
-    assert sql(gallery, "SELECT count(*), count(*) FILTER (WHERE model = 'older') FROM features") == [
-        (len(NAMES), 0)
-    ]
+def test_another_models_features_are_never_used_and_only_the_last_models_are_kept(gallery, recognizer):
+    expected = recognizer.identify(scan("oval-chop"))
+    for older in ("oldest", "older"):
+        for part in PARTS:
+            sql(gallery, f"UPDATE {part} SET model = '{older}', bytes = zeroblob(9) WHERE model != 'oldest'")
+        with Recognizer(gallery) as reopened:
+            assert reopened.identify(scan("oval-chop")) == expected
+    for part in PARTS:
+        counts = dict(sql(gallery, f"SELECT model, count(*) FROM {part} GROUP BY model"))
+        assert counts.pop("older") == len(NAMES) and list(counts.values()) == [len(NAMES)]
+
+
+def test_a_gallery_too_large_for_memory_gives_the_same_answers(gallery, recognizer, monkeypatch):
+    monkeypatch.setattr("runtime.table.RESIDENT_BYTES", 0)
+    with Recognizer(gallery) as large:
+        assert [large.identify(scan(name)) for name in NAMES] == [
+            recognizer.identify(scan(name)) for name in NAMES
+        ]
+        sql(gallery, "DELETE FROM details")  # as two other models would do
+        assert large.identify(scan("oval-chop"))[0].name == "oval-chop"
+        large.remove("oval-chop")
+        assert "oval-chop" not in [one.name for one in large.identify(scan("oval-chop"))[0].candidates]
 
 
 def test_a_damaged_bundle_is_refused(tmp_path):
@@ -220,12 +255,13 @@ print(recognizer.identify(scan)[0].name)
 """
 
 
-def test_a_read_only_gallery_is_embedded_in_memory(sample_gallery):
+@pytest.mark.parametrize("format", range(1, FORMAT + 1))
+def test_a_read_only_gallery_is_embedded_in_memory(format):
     with tempfile.TemporaryDirectory() as folder:
-        gallery = Path(shutil.copy(sample_gallery, folder))
-        sql(gallery, "DELETE FROM features")
+        gallery = Path(shutil.copy(DATA / f"format-{format}.gallery", folder))
+        stored = gallery.read_bytes()
         gallery.chmod(0o444)
         os.chmod(folder, 0o555)
         with python(READ_ONLY, gallery, scan_file("oval-chop")) as child:
-            assert child.stdout.read() == "oval-chop\n"
-        assert sql(gallery, "SELECT count(*) FROM features") == [(0,)]
+            assert child.stdout.read() == "oval\n"
+        assert gallery.read_bytes() == stored

@@ -14,13 +14,12 @@ from support import NAMES, scan, template
 from runtime import DeviceError, Recognizer
 from runtime.align import align
 from runtime.backends import open_backend
-from runtime.backends.gpu import kernels
 from runtime.backends.gpu.backend import GpuBackend
-from runtime.backends.gpu.driver import Gpu
 from runtime.bundle import load_bundle
 from runtime.cli.doctor import disagreement, sample_seals
-from runtime.table import Entry, Table
-from runtime.templates import describe, summary_type
+from runtime.models import open_model
+from runtime.table import Entry, Table, summary_type
+from runtime.unwrap import unwrap
 
 BUNDLE = load_bundle()
 REAL = [pytest.param(device, marks=pytest.mark.gpu) for device in ("cuda", "tensorrt")]
@@ -33,19 +32,17 @@ def or_skip(opener, *arguments):
         pytest.skip(f"needs a GPU: {error}")
 
 
-def emulated_gpu(folder):
+def open_device(device, bundle, folder):
+    if device != "emulated":
+        return or_skip(open_backend, device, bundle)
     if sys.platform != "linux" or not shutil.which("g++"):
         pytest.skip("the emulator needs g++ on Linux")
-    return EmulatedGpu(folder)
+    return GpuBackend(bundle, EmulatedGpu(folder), EmulatedRunner())
 
 
 @pytest.fixture(scope="module", params=["emulated", *REAL])
 def backend(request, tmp_path_factory):
-    if request.param == "emulated":
-        backend = GpuBackend(BUNDLE, emulated_gpu(tmp_path_factory.mktemp("gpu")), EmulatedRunner())
-    else:
-        backend = or_skip(open_backend, request.param, BUNDLE)
-    with closing(backend):
+    with closing(open_device(request.param, BUNDLE, tmp_path_factory.mktemp("gpu"))) as backend:
         yield backend
 
 
@@ -66,17 +63,21 @@ def test_same_decisions_and_scores_from_any_thread_as_the_gallery_changes(
 @pytest.mark.parametrize(("rows", "queries"), [(5, 1), (300, 5), (3000, 70)])
 def test_ranking_agrees_with_the_cpu(backend, rows, queries):
     cpu = open_backend("cpu", BUNDLE)
-    real = describe(cpu, BUNDLE, align(cpu, [template(name) for name in NAMES]))[0]
-    random, summaries = np.random.default_rng(rows), np.resize(real, rows)
-    for field in ("vector", "spectrum"):
-        summaries[field] = random.permuted(summaries[field], axis=-1)
-    places = random.choice(rows, len(real), replace=False)
-    summaries[places] = real
-    table = Table(summary_type(BUNDLE), 0).update(
-        set(), [Entry(n, str(n), None) for n in range(rows)], summaries
+    model, random = open_model(BUNDLE, cpu), np.random.default_rng(rows)
+    real = model.describe(align(cpu, [template(name) for name in NAMES]))
+    real_summaries, real_details = (
+        np.frombuffer(b"".join(one[part] for one in real), kind)
+        for part, kind in enumerate((summary_type(model.vector_length), model.detail))
     )
+    summaries = np.resize(real_summaries, rows)
+    details = random.permuted(real_details[np.arange(rows) % len(real)], axis=-1)
+    summaries["vector"] = random.permuted(summaries["vector"], axis=-1)
+    places = random.choice(rows, len(real), replace=False)
+    summaries[places], details[places] = real_summaries, real_details
+    table = Table(model.vector_length, model.detail, rows, lambda keys: bytearray(details[keys].tobytes()))
+    table.append([Entry(n, str(n), None) for n in range(rows)], summaries)
     aligned = (align(cpu, [scan(name) for name in NAMES]) * queries)[:queries]
-    inputs = np.stack([one.canvas.small for one in aligned]), np.stack([one.circle for one in aligned]), table
+    inputs = np.array([unwrap(one.canvas.small, one.circle) for one in aligned]), table
     ours, theirs = backend.rank(*inputs), cpu.rank(*inputs)
     assert ours.rows.shape == theirs.rows.shape
     assert ours.rows[:, 0].tolist() == theirs.rows[:, 0].tolist() == np.resize(places, queries).tolist()
@@ -85,26 +86,20 @@ def test_ranking_agrees_with_the_cpu(backend, rows, queries):
     assert (np.diff(ours.scores) <= 0).all() and all(len(set(row)) == len(row) for row in ours.rows.tolist())
 
 
-@pytest.mark.parametrize("device", ["emulated", pytest.param("real", marks=pytest.mark.gpu)])
-def test_the_weighted_l1_kernel(device, tmp_path):
-    gpu = emulated_gpu(tmp_path) if device == "emulated" else or_skip(Gpu)
-    random = np.random.default_rng(0)
-    queries, templates = random.random((2, 4096), np.float32), random.random((7, 4096), np.float32)
-    weights, scores = random.standard_normal(4096, np.float32) / 50, np.zeros((2, 7), np.float32)
-    with gpu.current():
-        gpu.load(kernels.source(BUNDLE))
-        memory = [gpu.allocate(array.nbytes) for array in (queries, templates, weights, scores)]
-        *inputs, output = (np.uint64(int(block)) for block in memory)
-        for address, array in zip(inputs, (queries, templates, weights), strict=True):
-            gpu.upload(int(address), array)
-        gpu.launch("weighted_l1", (7, 2), kernels.THREADS, *inputs, np.float32(0.3), np.int32(4096), output)
-        gpu.download(scores, int(output))
-        gpu.wait()
-        memory.clear()
-    gpu.close()
-    assert scores == pytest.approx(
-        1 / (1 + np.exp(-np.abs(queries[:, None] - templates) @ weights - 0.3)), abs=1e-4
-    )
+@pytest.mark.parametrize("device", ["emulated", *REAL])
+@pytest.mark.parametrize("paper", ["ss_net_bundle", "trademark_bundle"])
+def test_the_papers_models_score_as_on_the_cpu(device, paper, request, gallery, tmp_path, monkeypatch):
+    folder = request.getfixturevalue(paper)
+    with Recognizer(gallery, "cpu", model=folder) as on_cpu:
+        on_cpu.remove("received")
+        expected = [on_cpu.identify(scan(name))[0].candidates for name in NAMES[:2]]
+    backend = open_device(device, load_bundle(folder), tmp_path)
+    monkeypatch.setattr("runtime.recognizer.open_backend", lambda *_: backend)
+    with Recognizer(gallery, model=folder) as on_device:
+        for result, candidates in zip(on_device.identify_many(map(scan, NAMES[:2])), expected, strict=True):
+            assert [one.score for one in result.seals[0].candidates] == pytest.approx(
+                [one.score for one in candidates], abs=2e-3
+            )
 
 
 BESIDE_A_HOST = """

@@ -51,6 +51,13 @@ def test_engines_are_cached_per_gpu_and_an_empty_network_is_refused(tmp_path):
         engines.build(Network(tmp_path / "empty.onnx", [], []), "fp32")
 
 
+@needs_tensorrt
+def test_the_papers_networks_compile(ss_net_bundle, trademark_bundle):
+    for folder, name in ((ss_net_bundle, "ss_net"), (trademark_bundle, "classifier")):
+        network = load_bundle(folder).networks[name]
+        assert len(engines.build(network, "fp32")) > network.path.stat().st_size / 2
+
+
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.03), ("fp16", 0.1)])
 @pytest.mark.parametrize("name", BUNDLE.networks)
 def test_the_gpu_form_of_each_network_computes_what_the_cpu_does(name, precision, tolerance):

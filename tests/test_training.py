@@ -38,9 +38,9 @@ def test_training_resumes_exactly_where_it_stopped(tmp_path):
         process = run(*arguments, "--threads", 1, module="train", cwd=tmp_path)
         assert process.returncode == 0, process.stderr
 
-    train("generate", "pool", "--seals", 12, "--fine", 4, "--pages", 3)
+    train("generate", "pool", "--seals", 12, "--fine", 4, "--spots", 3, "--pages", 3)
     train("fit", "pool", "--run", "run", "--steps", 2)
-    assert len(list((tmp_path / "run").glob("*.png"))) == 4
+    assert len(list((tmp_path / "run").glob("*.png"))) == 6
     train("fit", "pool", "--run", "run", "--steps", 4, "--networks", "locator")
     train("fit", "pool", "--run", "straight", "--steps", 4, "--networks", "locator")
     resumed, straight = (

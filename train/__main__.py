@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,25 +15,36 @@ from runtime.bundle import DEFAULT
 from runtime.cli.arguments import cores
 from runtime.cli.output import complain
 from runtime.errors import SealmatchError
-from train import page_pool, samples, seal_pool
+from train import page_pool, papers, samples, seal48, seal_pool, spot_pool
+from train.folders import read_crops
 from train.generator.fonts import MissingFontError
 from train.lessons.detecting import detecting
 from train.lessons.embedding import embedding
 from train.lessons.finetuning import finetuning, read_impressions
+from train.lessons.inspecting import inspecting, spot_chances
 from train.lessons.locating import locating
+from train.lessons.sifting import sifting, tile_places
 from train.lessons.verifying import verifying
 from train.loop import Lesson, Schedule, fit
 from train.records import read_records, write_records
 from train.runs import load_network
 
-STEPS = {"locator": 13000, "tower": 5000, "verifier": 50000, "detector": 30000}
+STEPS = {
+    "locator": 13000,
+    "tower": 5000,
+    "verifier": 50000,
+    "inspector": 37000,
+    "detector": 45000,
+    "sifter": 6000,
+}
 
 
 def _generate(options: argparse.Namespace) -> None:
     sets = {
         "seals": (seal_pool.RECORD, partial(seal_pool.fill, icons=options.icons, fine=False)),
         "fine": (seal_pool.RECORD, partial(seal_pool.fill, icons=options.icons, fine=True)),
-        "pages": (page_pool.RECORD, partial(page_pool.fill, icons=options.icons)),
+        "spots": (spot_pool.RECORD, partial(spot_pool.fill, icons=options.icons, model=options.model)),
+        "pages": (page_pool.RECORD, partial(page_pool.fill, icons=options.icons, model=options.model)),
     }
     for name, (record, fill) in sets.items():
         if count := getattr(options, name):
@@ -45,6 +57,12 @@ def _lesson(name: str, network: Any, options: argparse.Namespace, start: list[Pa
 
     if name == "detector":
         return partial(detecting, detector=network, pages=records("pages"))
+    if name == "sifter":
+        pages = records("pages")
+        return partial(sifting, sifter=network, pages=pages, places=tile_places(pages))
+    if name == "inspector":
+        spots = records("spots")
+        return partial(inspecting, inspector=network, spots=spots, chances=spot_chances(spots))
     seals = records("seals")
     if name == "locator":
         return partial(locating, locator=network, seals=seals)
@@ -72,6 +90,18 @@ def _finetune(options: argparse.Namespace) -> None:
     fit(tower, lesson, Schedule(options.steps, options.rate, options.seed), options.run / "tower.pt")
 
 
+def _ss_net(options: argparse.Namespace) -> None:
+    seals = list(read_crops(options.folder).values()) if options.folder else seal48.originals(seen=True)
+    recipe = papers.SsNetRecipe(*(getattr(options, field.name) for field in fields(papers.SsNetRecipe)))
+    papers.train_ss_net(seals, recipe, options.run, options.device, options.seed)
+
+
+def _trademark(options: argparse.Namespace) -> None:
+    papers.train_trademarks(
+        read_crops(options.folder), options.features, options.run, options.steps, options.seed
+    )
+
+
 def _parser() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument("--seed", type=int, default=0)
@@ -92,8 +122,14 @@ def _parser() -> argparse.ArgumentParser:
 
     generate = commands.add_parser("generate", parents=[common, icons], help="write the training sets")
     generate.add_argument("pool", type=Path, metavar="POOL")
-    for name, count in (("seals", 26000), ("fine", 9000), ("pages", 7000)):
+    for name, count in (("seals", 26000), ("fine", 9000), ("spots", 25000), ("pages", 7000)):
         generate.add_argument(f"--{name}", type=int, default=count, metavar="N", help=f"default: {count}")
+    generate.add_argument(
+        "--model",
+        type=Path,
+        metavar="BUNDLE",
+        help="whose networks pick the hard cases; default: the shipped one",
+    )
     generate.set_defaults(command=_generate)
 
     fitting = commands.add_parser("fit", parents=[common, training], help="train networks on a pool")
@@ -116,6 +152,24 @@ def _parser() -> argparse.ArgumentParser:
     tuning.add_argument("--steps", type=int, default=200)
     tuning.add_argument("--rate", type=float, default=0.0005)
     tuning.set_defaults(command=_finetune)
+
+    ss_net = commands.add_parser("ss-net", parents=[common, training], help="train the seal paper's network")
+    ss_net.add_argument("folder", nargs="?", metavar="FOLDER", help="your crops; default: 48 generated seals")
+    ss_net.add_argument("--turn", type=int, choices=(45, 90), help="the largest rotation, in degrees")
+    ss_net.add_argument("--no-rotation-correction", dest="rotation_correction", action="store_false")
+    ss_net.add_argument("--no-transformer", dest="transformer", action="store_false")
+    ss_net.add_argument("--steps", type=int)
+    ss_net.add_argument("--rate", type=float)
+    ss_net.add_argument("--images", type=int, help="how many a batch's 128 pairs are drawn among")
+    ss_net.set_defaults(command=_ss_net, **vars(papers.SsNetRecipe()))
+
+    marks = commands.add_parser(
+        "trademark", parents=[common, training], help="train the trademark paper's network"
+    )
+    marks.add_argument("folder", metavar="FOLDER", help="a crop, or a subfolder of crops, per mark")
+    marks.add_argument("--features", type=int, choices=(9, 7), default=9)
+    marks.add_argument("--steps", type=int, default=10_000, help="at most")
+    marks.set_defaults(command=_trademark)
 
     sheet = commands.add_parser(
         "sheet", parents=[common, icons], help="draw a contact sheet of training seals"

@@ -23,19 +23,28 @@ class Schedule:
     steps: int
     rate: float
     seed: int = 0
+    plain_adam: bool = False  # at a constant rate, as the papers train
+
+    def optimisers(self, network: nn.Module) -> list[torch.optim.Optimizer]:
+        if self.plain_adam:
+            return [torch.optim.Adam(network.parameters(), fused=True)]
+        hidden = [p for p in network.parameters() if p.ndim > 1 and len(p) >= 16]
+        others = [p for p in network.parameters() if p.ndim == 1 or len(p) < 16]
+        return [Muon(hidden, self.rate, 0.03), torch.optim.AdamW(others, weight_decay=0, fused=True)]
 
     def share(self, step: int) -> float:
         """A short warm-up, a plateau, then a straight line to almost nothing."""
-        return min((step + 1) / 40, 1, 0.01 + (1 - step / self.steps) / 0.7)
+        return 1 if self.plain_adam else min((step + 1) / 40, 1, 0.01 + (1 - step / self.steps) / 0.7)
 
 
-def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Path) -> None:
-    """Train `network`, going on from `checkpoint` if that exists."""
+def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Path) -> list[float]:
+    """Train `network`, going on from `checkpoint` if that exists. Returns the loss at each step.
+
+    It stops early once a lesson's gauge "learnt" reads 1.
+    """
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     device = next(network.parameters()).device
-    hidden = [p for p in network.parameters() if p.ndim > 1 and len(p) >= 16]
-    others = [p for p in network.parameters() if p.ndim == 1 or len(p) < 16]
-    optimisers = [Muon(hidden, schedule.rate, 0.03), torch.optim.AdamW(others, weight_decay=0, fused=True)]
+    optimisers = schedule.optimisers(network)
     history: list[float] = []
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=device)
@@ -52,7 +61,7 @@ def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Path
         }
         torch.save(state, checkpoint.with_suffix(".part"))
         checkpoint.with_suffix(".part").replace(checkpoint)
-        _plot(history, checkpoint.with_suffix(".png"))
+        plot_losses({checkpoint.stem: history}, checkpoint.with_suffix(".png"))
 
     # Without hardware for it, bfloat16 is many times slower than float32.
     half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
@@ -62,9 +71,11 @@ def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Path
     for step in progress:
         with torch.autocast(device.type, torch.bfloat16, enabled=half):
             readings = lesson(Random(f"{checkpoint.stem} {schedule.seed} {step}"))
+        if "learnt" in readings and readings["learnt"] == 1:
+            break
         network.zero_grad()
         torch.autograd.backward(readings["loss"])
-        for optimiser, rate in zip(optimisers, (schedule.rate, schedule.rate / 4), strict=True):
+        for optimiser, rate in zip(optimisers, (schedule.rate, schedule.rate / 4), strict=False):
             optimiser.param_groups[0]["lr"] = rate * schedule.share(step)
             optimiser.step()
         history.append(readings["loss"].item())
@@ -75,12 +86,15 @@ def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Path
             save()
             saved_at = time.monotonic()
     save()
+    return history
 
 
-def _plot(history: list[float], path: Path) -> None:
-    window = max(1, len(history) // 100)
+def plot_losses(histories: dict[str, list[float]], path: Path) -> None:
     figure = Figure(figsize=(6, 3.5), layout="tight")
     axes = figure.subplots()
-    axes.plot(np.convolve(history, np.ones(window) / window, "valid"))
-    axes.set(xlabel="step", ylabel="loss", title=path.stem)
+    for label, history in histories.items():
+        window = max(1, len(history) // 40)
+        axes.plot(np.convolve(history, np.ones(window) / window, "valid"), label=label)
+    axes.set(xlabel="step", ylabel="loss")
+    axes.legend()
     figure.savefig(path)

@@ -8,7 +8,9 @@ import torch
 from torch import nn
 
 from train.networks.detector import Detector
+from train.networks.inspector import Inspector
 from train.networks.locator import Locator
+from train.networks.sifter import Sifter
 from train.networks.tower import Tower
 from train.networks.verifier import Verifier
 
@@ -16,7 +18,9 @@ NETWORKS: dict[str, type[nn.Module]] = {
     "locator": Locator,
     "tower": Tower,
     "verifier": Verifier,
+    "inspector": Inspector,
     "detector": Detector,
+    "sifter": Sifter,
 }
 WEIGHTS = "weights.npz"
 
@@ -30,9 +34,14 @@ def load_network(name: str, *folders: Path, device: str = "cpu") -> Any:
             break
         if (folder / WEIGHTS).exists():
             with np.load(folder / WEIGHTS) as stored:
-                keys = network.state_dict()
-                network.load_state_dict({key: torch.from_numpy(stored[f"{name}.{key}"]) for key in keys})
-            break
+                weights = {
+                    key.partition(".")[2]: torch.from_numpy(stored[key])
+                    for key in stored
+                    if key.startswith(f"{name}.")
+                }
+            if weights:
+                network.load_state_dict(weights)
+                break
     else:
         if folders:
             raise FileNotFoundError(f"no {name} weights in {' or '.join(map(str, folders))}")

@@ -26,8 +26,11 @@ class Backend(Protocol):
 
     def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]: ...
 
-    def rank(self, small: np.ndarray, circles: np.ndarray, table: Table) -> Ranking:
+    def rank(self, unwrapped: np.ndarray, table: Table) -> Ranking:
         """Run the tower, and score its features against a table that is not empty."""
+
+    def weigh(self, images: np.ndarray, table: Table) -> np.ndarray:
+        """Run the seal paper's tower, and its weighted L1 head against every row of the table."""
 
     def close(self) -> None: ...
 

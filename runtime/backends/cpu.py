@@ -5,9 +5,11 @@ import onnxruntime
 
 from runtime import score
 from runtime.bundle import Bundle
-from runtime.table import RANKED, SHORTLIST, Ranking, Table
+from runtime.shortlist import shortlist
+from runtime.table import RANKED, Ranking, Table
 
-PIECE = 2  # Larger batches overflow a core's cache.
+# Larger batches overflow a core's cache, and ONNX Runtime keeps the memory of the largest.
+PIECE_BYTES = 1 << 16
 
 
 class CpuBackend:
@@ -18,36 +20,33 @@ class CpuBackend:
         options = onnxruntime.SessionOptions()
         # These networks are too small to split. Threads each take whole crops instead.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._networks = bundle.networks
+        self._inputs = {name: [tensor.name for tensor in one.inputs] for name, one in bundle.networks.items()}
         self._sessions = {
             name: onnxruntime.InferenceSession(network.path, options, ["CPUExecutionProvider"])
             for name, network in bundle.networks.items()
         }
-        self._turns = score.turn_table(bundle.networks["tower"].outputs[0].shape[0])
+        self._head = np.array(bundle.settings.get("head", ()), np.float32)
 
     def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]:
-        names, session = [tensor.name for tensor in self._networks[network].inputs], self._sessions[network]
-        # In pieces, because ONNX Runtime keeps the memory of the largest batch that it has seen.
-        pieces = [
-            session.run(
-                None, {name: array[start : start + PIECE] for name, array in zip(names, inputs, strict=True)}
-            )
-            for start in range(0, len(inputs[0]), PIECE)
-        ]
-        return (
-            list(pieces[0])
-            if len(pieces) == 1
-            else [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
-        )
+        session, piece = self._sessions[network], max(1, PIECE_BYTES // inputs[0][0].nbytes)
+        if len(inputs[0]) <= piece:
+            return list(session.run(None, dict(zip(self._inputs[network], inputs, strict=True))))
+        starts = range(0, len(inputs[0]), piece)
+        pieces = [self.run(network, *(array[start : start + piece] for array in inputs)) for start in starts]
+        return [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
 
-    def rank(self, small: np.ndarray, circles: np.ndarray, table: Table) -> Ranking:
-        spectra, vectors = self.run("tower", small, circles)
-        count = len(table)
-        likeness = score.vector_scores(vectors, table.vectors[:count], table.vector_scales)
-        ranked = score.rank(
-            likeness, spectra, table.spectra, table.spectrum_scales, self._turns, SHORTLIST, RANKED
-        )
-        return Ranking(*ranked)
+    def rank(self, unwrapped: np.ndarray, table: Table) -> Ranking:
+        count, ranked = len(table), []
+        for spectrum, vector in zip(*self.run("tower", unwrapped), strict=True):
+            rows = shortlist(vector, table.vectors[:count], table.vector_scales, table.signs)
+            spectra = table.details_of(rows)
+            ranked.append(score.rank(spectrum, rows, spectra, table.detail_scales, min(RANKED, count)))
+        return Ranking(*map(np.array, zip(*ranked, strict=True)))
+
+    def weigh(self, images: np.ndarray, table: Table) -> np.ndarray:
+        (features,) = self.run("ss_net", images)
+        spans = table.spans(0, len(table))
+        return np.hstack([score.weighted_l1(features, table.details_of(span), self._head) for span in spans])
 
     def close(self) -> None:
         self._sessions.clear()

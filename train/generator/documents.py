@@ -6,7 +6,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from train.generator import words
+from train.generator import fonts, words
 from train.generator.artwork import draw
 from train.generator.parts import Lettering
 
@@ -19,7 +19,12 @@ def _lines(style: int, bold: bool, digits: bool) -> list[tuple[np.ndarray, np.nd
     """Long lines of print in one typeface, each with the columns at which words end."""
     random = Random(f"house style {style}")
     script = random.choice(["latin"] * 5 + ["cyrillic"] * 3 + ["han"])
-    lettering = Lettering(Lettering.pick(random, script).font, random.choice([0.012, 0.02, 0.03]) * bold)
+    regular, heavy = random.choice(fonts.text_families(script))
+    if random.random() < 0.15:
+        regular = heavy = Lettering.pick(random, script).font
+    lettering = (
+        Lettering(heavy, random.choice([0.012, 0.02]) * (heavy == regular)) if bold else Lettering(regular)
+    )
     lines = []
     for _ in range(2):
         amounts = " ".join(
@@ -125,7 +130,15 @@ class Printer:
                     self.text(end - 3 if narrow else start + 3, top, width, 0.95, narrow, row == 0, narrow)
         for edge in edges if walled else []:
             self.line(edge, y, edge, y + rows * pitch, weight)
-        return y + rows * pitch
+        y += rows * pitch
+        for _ in range(random.choice([0, 0, 1, 3])):  # totals
+            self.text(left + 3, y, self.em * random.uniform(4, 9), 0.95, bold=random.random() < 0.3)
+            self.text(self.right - 3, y, self.em * 4, 0.95, 1, digits=True)
+            self.line(left, y + pitch, self.right, y + pitch, weight)
+            for edge in (left, edges[-2], self.right) if walled else ():
+                self.line(edge, y, edge, y + pitch, weight)
+            y += pitch
+        return y
 
     def fields(self, y: float) -> float:
         """Labels with values or blanks to sign on."""
@@ -146,6 +159,16 @@ class Printer:
             self.text(
                 x, y + self.em * 1.1, self.em * self.random.uniform(6, 10), digits=self.random.random() < 0.5
             )
+        return y + self.em * 3
+
+    def closing(self, y: float) -> float:
+        """A greeting and a name, or a title and a name with room to sign between them."""
+        bold = self.random.random() < 0.4
+        self.text(self.left, y, self.em * self.random.uniform(3, 10), bold=bold)
+        x, y = self.random.choice(
+            [(self.left, y + self.em * 1.3), (self.right * self.random.uniform(0.5, 0.8), y)]
+        )
+        self.text(x, y, self.em * self.random.uniform(4, 8), bold=bold)
         return y + self.em * 3
 
     def code(self, y: float) -> float:
@@ -182,9 +205,17 @@ class Printer:
                     y += self.em * size * 1.4
                 y += self.em * random.uniform(3, 12)
         end = height * random.choice([0.88, 0.88, random.uniform(0.1, 0.8), random.uniform(0.1, 0.8)])
-        blocks = [self.heading, self.paragraph, self.table, self.fields, self.references, self.code]
+        blocks = [
+            self.heading,
+            self.paragraph,
+            self.table,
+            self.fields,
+            self.references,
+            self.closing,
+            self.code,
+        ]
         while y < end:
-            y = random.choices(blocks, [25, 35, 22, 14, 14, 2])[0](y) + self.em * random.choice(
+            y = random.choices(blocks, [25, 35, 22, 14, 10, 8, 2])[0](y) + self.em * random.choice(
                 [0.6, 1, 1.5, 3, 6]
             )
         if y < height * 0.9 and random.random() < 0.6:  # a footer
@@ -192,6 +223,11 @@ class Printer:
             for column in range(columns):
                 x = self.left + (self.right - self.left) * (column + 0.5) / columns
                 self.block(x, height * 0.92, random.randint(1, 4), self.em * 9, 0.7, 0.5)
+        if random.random() < 0.5:  # a page number
+            x, y = random.choice([0.5, 0.5, 0.88]) * width, random.choice([0.04, 0.88, 0.9, 0.96]) * height
+            self.text(
+                x, y, self.em * random.uniform(2, 5), random.uniform(0.8, 1.1), 0.5, random.random() < 0.3
+            )
         if random.random() < 0.1:  # the frame of a drawing
             corner = round(self.left * 0.7), round(height * 0.02)
             cv2.rectangle(self.sheet, corner, (round(width * 0.98), round(height * 0.98)), 255, 2)

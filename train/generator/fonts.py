@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 PROBES = {"latin": "AZaz09", "cyrillic": "ЖЯжя09", "han": "公司章印银发", "kana": "株式会社あア"}
 NOT_TEXT = ("D050000L", "StandardSymbols", "Math", "Symbola", "Icons", "wesome", "OCRB", "Emoji")
+OFFICE_CLASSICS = ("Liberation", "Nimbus", "Carlito", "Caladea", "P052", "C059")
 TOO_THIN = ("Thin", "ExtraLight")
 PICTURE_RANGES = {
     "Symbola": [(0x2600, 0x27BF), (0x1F300, 0x1F6FF), (0x1F900, 0x1F9FF)],
@@ -47,6 +48,20 @@ def typefaces(script: str) -> list[str]:
     # Most stamps are set upright, but half of a font family is italic.
     upright = [path for path in found if "Italic" not in path and "Oblique" not in path]
     return found + upright * 2
+
+
+@cache
+def text_families(script: str) -> list[tuple[str, str]]:
+    """The regular and bold face of families that documents are set in, the office classics most often."""
+    by_name = {Path(path).stem: path for path in typefaces(script)}
+    families = [
+        (regular, path)
+        for name, path in by_name.items()
+        for ending in ("-Regular", "", "-Roman", "-Book", "-Medium")
+        if name.endswith("-Bold") and (regular := by_name.get(name.removesuffix("-Bold") + ending))
+    ]
+    classics = [pair for pair in families if any(word in Path(pair[0]).name for word in OFFICE_CLASSICS)]
+    return families + classics * 3 or [(path, path) for path in by_name.values()]
 
 
 @cache

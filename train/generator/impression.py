@@ -37,12 +37,14 @@ class Conditions:
     loose: float = 0  # the chance of a loose crop
     clipped: float = 0  # the chance that the crop cuts into the seal
     one_bit: float = 0
+    rough: bool = False  # squashed rubber, broad strokes that swell or shrink, and thresholds that lose ink
     scripts: tuple[str, ...] = ("latin", "cyrillic", "latin", "han")
 
 
 CLEAN = Conditions(wear=0.1, overprint=0, diameter=(240, 330), turn=0)
 WORN = Conditions(wear=0.55, overprint=0.7, diameter=(220, 330), one_bit=0.05)
 HARSH = Conditions(wear=1, overprint=0.55, diameter=(110, 330), loose=0.15, clipped=0.12, one_bit=0.3)
+ROUGH = Conditions(wear=0.7, overprint=0.4, diameter=(90, 400), one_bit=0.5, rough=True)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ def press(random: Random, die: Die, conditions: Conditions, colour: int | None =
     if random.random() < 0.22 * conditions.wear**2:
         face = clutter.with_rubber_edge(random, face)
         hull = Die(face).hull if random.random() < 0.7 else hull
+    if conditions.rough:
+        face = _squashed(random, face)
     degrees = random.uniform(-1, 1) * random.choice([conditions.turn] * 2 + [min(12, conditions.turn)])
     from_die, shape = _frame(random, die, hull, degrees, conditions)
     radius = scale_of(from_die @ die.circle)
@@ -74,9 +78,26 @@ def press(random: Random, die: Die, conditions: Conditions, colour: int | None =
         lay(image, text / np.float32(255), [random.uniform(0, 70)] * 3, random.uniform(0.6, 1))
     if random.random() < overprint * 0.6:
         signature = clutter.signature_layer(random, shape, radius)
-        lay(image, signature / np.float32(255), list(random.choice(PENS)), random.uniform(0.5, 1))
-    scanned = scan(random, image, conditions.wear, one_bit, strength * (1 - np.mean(tint) / 255))
-    return Impression(scanned, from_die, ink)
+        pen = random.choice([*PENS, tint, tint] if conditions.rough else PENS)
+        lay(image, signature / np.float32(255), list(pen), random.uniform(0.5, 1))
+    darkness = strength * (1 - float(np.mean(tint)) / 255)
+    if conditions.rough and one_bit and random.random() < 0.6:  # Pale ink breaks up into speckle.
+        image += (
+            noise.field(random, shape, random.uniform(1.2, 3.5)) * ink * (darkness * random.uniform(20, 70))
+        )
+        darkness *= random.uniform(1, 1.6)
+    return Impression(scan(random, image, conditions.wear, one_bit, darkness), from_die, ink)
+
+
+def _squashed(random: Random, face: np.ndarray) -> np.ndarray:
+    """The rubber gives under the hand. The broader a stroke, the more its edges move."""
+    if random.random() < 0.6:
+        face = noise.distort(random, face, random.uniform(0.5, 2.5), random.randint(3, 7))
+    width = 2 * cv2.countNonZero(face // 128) / (cv2.countNonZero(cv2.Canny(face, 100, 200)) + 1)
+    spread = cv2.GaussianBlur(face, (0, 0), min(7, max(1, width * random.uniform(0.15, 0.4))))
+    level = noise.field(random, face.shape, random.uniform(60, 300)) * random.uniform(5, 35)
+    level = np.clip(level + random.uniform(45, 175), 20, 215)
+    return np.asarray(np.clip((spread - level) * 8 + 128, 0, 255), np.uint8)
 
 
 def _frame(

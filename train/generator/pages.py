@@ -9,6 +9,7 @@ import numpy as np
 
 from runtime.geometry import scale_of, similarity
 from train.generator import clutter, noise
+from train.generator.artwork import PIXELS_PER_UNIT, Glyph
 from train.generator.designs import Design
 from train.generator.documents import Printer, paste
 from train.generator.impression import INKS, PENS, lay, paper, transfer_ink
@@ -19,8 +20,8 @@ SIZES = {
     "hanko": (12, 26),
     "text_lines": (20, 64),
     "form": (40, 92),
-    "picture": (18, 48),
-    "logo": (16, 50),
+    "picture": (12, 48),
+    "logo": (12, 50),
 }
 USUAL_SIZE = (30, 50)
 PRESS_RADIUS = 130  # Ink is worked out at no less than this many pixels, then reduced.
@@ -32,11 +33,21 @@ class StampedPage:
     boxes: list[tuple[float, float, float, float]]  # one per design, in order
 
 
+def _millimetres(random: Random, design: Design) -> float:
+    """How far a design measures across. Office stamps are mostly set in type little larger than print."""
+    if design.family != "text_lines" or random.random() < 0.25:
+        return random.uniform(*SIZES.get(design.family, USUAL_SIZE))
+    em = float(np.median([part.height for part in design.artwork if isinstance(part, Glyph)]))
+    return min(
+        85, max(14, random.uniform(3.6, 7.5) * 2 * scale_of(design.die.circle) / (em * PIXELS_PER_UNIT))
+    )
+
+
 def _inked(
     random: Random, design: Design, radius: float, degrees: float, wear: float, one_bit: bool
 ) -> np.ndarray:
     """The ink of one impression, cut to the die's box."""
-    die, zoom = design.die, max(1, PRESS_RADIUS / radius)
+    die, zoom = design.die, max(1.5 if one_bit and radius < 300 else 1, PRESS_RADIUS / radius)
     from_die = similarity(radius * zoom / scale_of(die.circle), degrees)
     points = die.hull @ from_die[:2, :2].T
     from_die[:2, 2] = 3 - points.min(axis=0)
@@ -73,6 +84,11 @@ def stamped_page(
     one_bit, skew = random.random() < 0.55, random.gauss(0, random.choice([0.1, 0.3, 1]))
     turn = cv2.getRotationMatrix2D((shape[1] / 2, shape[0] / 2), skew, 1)
     printed = cv2.warpAffine(Printer(random, shape, unit).page(), turn, shape[::-1])
+    if random.random() < 0.6:  # Toner and the scanner fray the edges of print too.
+        grain = noise.field(random, shape, random.uniform(1, 1.8)) * random.uniform(0.03, 0.2) + 1
+        printed = cv2.multiply(
+            cv2.GaussianBlur(printed, (3, 3), random.uniform(0.3, 0.7)), grain, dtype=cv2.CV_8U
+        )
     if one_bit:  # A threshold thins or thickens the print.
         printed = cv2.convertScaleAbs(
             cv2.subtract(printed, np.full_like(printed, random.randint(0, 60))),
@@ -104,11 +120,11 @@ def stamped_page(
     boxes: list[tuple[float, float, float, float]] = []
     for design in designs:
         is_printed = design.family == "logo" or (design.family == "picture" and random.random() < 0.25)
-        radius = min(random.uniform(*SIZES.get(design.family, USUAL_SIZE)) * unit / 2, min(shape) * 0.45)
+        radius = min(_millimetres(random, design) * unit / 2, min(shape) * 0.45)
         rimless = design.family in ("text_lines", "form")
-        degrees = random.gauss(0, random.choice([2, 3, 8, 20]))
+        degrees = random.gauss(0, random.choice([1, 2, 3, 8, 20]))
         degrees = random.uniform(0, 360) if random.random() < (0.06 if rimless else 0.35) else degrees
-        wear = 0 if is_printed else random.uniform(0.6, 1.15)
+        wear = 0 if is_printed else random.uniform(0.45, 1.05)
         ink = _inked(random, design, radius, skew if is_printed else degrees, wear, one_bit)
         top, left = _spot(
             random, busy, ink.shape, random.choice([8, 30, 30] if rimless or is_printed else [1, 3, 12])

@@ -27,13 +27,26 @@ def _in_place_of(glyph: Glyph, font: str, character: str) -> Glyph:
     return replace(glyph, font=font, character=character, width=glyph.width * min(1.15, fit))
 
 
-def change_characters(random: Random, artwork: Artwork, count: int) -> Artwork | None:
-    """The artwork with `count` characters replaced, or None if it has none to replace."""
+def _outline(font: str, character: str) -> np.ndarray:
+    return cv2.resize(fonts.bitmap(font, character, 20, 0)[0], (8, 8), interpolation=cv2.INTER_AREA)
+
+
+def _most_alike(random: Random, glyph: Glyph, first: str, tries: int) -> str:
+    others = [words.other_character(random, glyph.character) or "" for _ in range(tries - 1)]
+    shape = _outline(glyph.font, glyph.character)
+    return min([first, *others], key=lambda other: cv2.norm(shape, _outline(glyph.font, other)))
+
+
+def change_characters(random: Random, artwork: Artwork, count: int, tries: int = 1) -> Artwork | None:
+    """The artwork with `count` characters replaced, or None if it has none to replace.
+
+    Each new character is the one of `tries` that looks most like the old.
+    """
     options = [(i, glyph, words.other_character(random, glyph.character)) for i, glyph in _letters(artwork)]
-    changes = [(i, _in_place_of(glyph, glyph.font, other)) for i, glyph, other in options if other]
+    changes = [(i, glyph, other) for i, glyph, other in options if other]
     changed = list(artwork)
-    for index, glyph in random.sample(changes, min(count, len(changes))):
-        changed[index] = glyph
+    for index, glyph, other in random.sample(changes, min(count, len(changes))):
+        changed[index] = _in_place_of(glyph, glyph.font, _most_alike(random, glyph, other, tries))
     return changed if changes else None
 
 

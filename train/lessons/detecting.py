@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from runtime.detect import STRIDE
+from runtime.boxes import STRIDE
 from runtime.geometry import sample, similarity
 from train.lessons.views import retoned
 from train.networks.detector import SHEET, Detector

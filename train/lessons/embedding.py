@@ -42,7 +42,7 @@ def embedding(
     error = (found - truth).norm(dim=1, keepdim=True) / truth[:, 2:]
     circle = truth + (found - truth) * (0.14 / error).clamp(max=1)
     angles = torch.tensor(turns, device=device)
-    spectra, vectors = tower(small, circle)
+    spectra, vectors = tower(tower.unwrap(small, circle))
     return pair_loss(spectra, vectors, angles[0::2] - angles[1::2])
 
 

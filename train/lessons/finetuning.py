@@ -5,14 +5,11 @@ from random import Random
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from runtime.align import align
 from runtime.backends.cpu import CpuBackend
 from runtime.bundle import load_bundle
-from runtime.errors import InputError
-from runtime.files import labelled_files
-from runtime.read import read_pages
+from train.folders import read_crops
 from train.lessons.embedding import pair_loss
 from train.lessons.views import small_view
 from train.networks.locator import Locator
@@ -21,18 +18,10 @@ from train.networks.tower import Tower
 
 def read_impressions(folder: str) -> list[list[np.ndarray]]:
     """The canvases of each seal in a folder of crops that is laid out as for `sealmatch enroll`."""
-    backend, seals = CpuBackend(load_bundle()), []
-    for files in tqdm(labelled_files([folder]).values(), "reading", delay=1):
-        crops = []
-        for file in files:
-            for page in read_pages(file):
-                if isinstance(page, InputError):
-                    raise InputError(f"{file}: {page}")
-                crops.append(page.cut(page.box))
-        seals.append([aligned.canvas.ink for aligned in align(backend, crops)])
-    if len(seals) < 2:
-        raise InputError(f"{folder}: fine-tuning needs impressions of two or more seals")
-    return seals
+    backend = CpuBackend(load_bundle())
+    return [
+        [aligned.canvas.ink for aligned in align(backend, crops)] for crops in read_crops(folder).values()
+    ]
 
 
 def finetuning(
@@ -46,5 +35,5 @@ def finetuning(
     small = torch.from_numpy(np.stack(views)).to(tower.polar.device)
     with torch.no_grad():
         circles = locator(small)[:, :3]
-    spectra, vectors = tower(small, circles)
+    spectra, vectors = tower(tower.unwrap(small, circles))
     return pair_loss(spectra, vectors, None)

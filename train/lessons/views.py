@@ -20,7 +20,7 @@ def _tone_curve(gamma: float, gain: float) -> np.ndarray:
 
 def retoned(random: Random, ink: np.ndarray) -> np.ndarray:
     if random.random() < 0.1:  # as a gray scan
-        ink = ink[..., [0, 0]]
+        ink = cv2.merge([cv2.extractChannel(ink, 0)] * 2)
     if random.random() < 0.5:
         ink = cv2.LUT(ink, _tone_curve(random.choice([0.7, 0.85, 1.2, 1.5]), random.choice([0.8, 1, 1, 1.2])))
     return ink

@@ -5,11 +5,10 @@ import math
 import torch
 from torch import Tensor, nn
 
+from runtime.unwrap import DIRECTIONS, RADII, RINGS
 from train.networks.layers import block, planes
 
-RINGS, SPOKES, COLUMNS = 48, 192, 48
-HARMONICS, CHANNELS, VECTOR = 24, 64, 128
-OVERLAP = 14  # Spokes repeated at each end, so that no layer has to pad around the circle.
+COLUMNS, HARMONICS, CHANNELS, VECTOR = 48, 24, 64, 128
 
 
 def _unit_length(features: Tensor) -> Tensor:
@@ -33,9 +32,7 @@ class Tower(nn.Module):
         self.features = nn.Conv2d(160, CHANNELS, 1)
         self.summary = block(160, 192, 1, 1, 0)
         self.vector = nn.Sequential(nn.BatchNorm1d(192 + 6 * CHANNELS), nn.Linear(192 + 6 * CHANNELS, VECTOR))
-        turns = torch.arange(-OVERLAP, SPOKES + OVERLAP + 1) * (2 * math.pi / SPOKES)
-        radii = torch.linspace(0.03, 1.06, RINGS)[:, None, None]
-        ring = radii * torch.stack([turns.cos(), -turns.sin()], 1)
+        ring = torch.from_numpy(RADII[:, None, None] * DIRECTIONS.T)
         # A circle's x, y and radius times these rows is its sampling grid.
         polar = torch.stack([*(axis.expand_as(ring) for axis in torch.eye(2)), ring]).flatten(1)
         self.register_buffer("polar", polar, persistent=False)
@@ -44,14 +41,18 @@ class Tower(nn.Module):
         fourier = torch.stack([phases.cos(), -phases.sin()], 1).flatten(0, 1) / COLUMNS
         self.register_buffer("fourier", fourier, persistent=False)
 
-    def forward(self, small: Tensor, circle: Tensor) -> tuple[Tensor, Tensor]:
-        """The features' spectrum over angle (harmonic, real or imaginary, channel), and the vector."""
+    def unwrap(self, small: Tensor, circle: Tensor) -> Tensor:
+        """What `runtime.unwrap` does, for a batch on the training device."""
         with torch.autocast(small.device.type, enabled=False):
-            grid = (circle @ self.polar).reshape(-1, RINGS, SPOKES + 2 * OVERLAP + 1, 2)
+            grid = (circle @ self.polar).reshape(-1, RINGS, DIRECTIONS.shape[1], 2)
         unwrapped = nn.functional.grid_sample(planes(small), grid, align_corners=False)
-        hidden = self.layers(unwrapped.contiguous(memory_format=torch.channels_last))
+        return (unwrapped * 255).permute(0, 2, 3, 1).contiguous()
+
+    def forward(self, unwrapped: Tensor) -> tuple[Tensor, Tensor]:
+        """The features' spectrum over angle (harmonic, real or imaginary, channel), and the vector."""
+        hidden = self.layers(planes(unwrapped))
         features, summary = self.features(hidden), self.summary(hidden)
-        with torch.autocast(small.device.type, enabled=False):
+        with torch.autocast(unwrapped.device.type, enabled=False):
             spectrum = _unit_length((self.fourier @ features.float()[:, :, 0].transpose(1, 2)).flatten(1))
             spectrum = spectrum.reshape(-1, HARMONICS, 2, CHANNELS)
             low = spectrum[:, :6]

@@ -11,7 +11,7 @@ import numpy as np
 
 from runtime.backends.gpu import kernels
 from runtime.backends.gpu.driver import Gpu
-from runtime.backends.gpu.mirror import Mirror
+from runtime.backends.gpu.mirror import Mirror, Record
 from runtime.bundle import Bundle, Network
 from runtime.errors import DeviceError
 from runtime.score import turn_table
@@ -48,7 +48,7 @@ class GpuBackend:
 
     def __init__(self, bundle: Bundle, gpu: Gpu, runner: Runner) -> None:
         self.name, self._networks, self._gpu, self._runner = runner.name, bundle.networks, gpu, runner
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A mirror may have to embed a template again.
         self._graphs: dict[tuple[str, int], Step] = {}
         self._steps: list[Step] = []
         self._mirrors: dict[weakref.ref[Table], Mirror] = {}
@@ -68,12 +68,15 @@ class GpuBackend:
         for name, network in self._networks.items():
             for tensor in network.inputs + network.outputs:
                 buffers[name, tensor.name] = _Buffer(gpu, tensor.shape, tensor.dtype, largest_batch(network))
-        turns = turn_table(self._networks["tower"].outputs[0].shape[0])
-        buffers["rank", "gallery"] = _Buffer(gpu, [6], "int64", rows=1)
-        buffers["rank", "turns"] = _Buffer(gpu, turns.shape, "float32", rows=1)
-        buffers["rank", "ranked"] = _Buffer(gpu, [RANKED, 3], "float32")
-        gpu.upload(buffers["rank", "turns"].address, turns)
-        for job in [*self._networks, "rank"]:
+        jobs = list(self._networks)
+        if "tower" in self._networks:
+            jobs.append("rank")
+            self._keep("rank", "turns", turn_table(self._networks["tower"].outputs[0].shape[0]))
+            buffers["rank", "gallery"] = _Buffer(gpu, [6], "int64", rows=1)
+            buffers["rank", "ranked"] = _Buffer(gpu, [RANKED, 3], "float32")
+        if "head" in bundle.settings:
+            self._keep("weigh", "head", np.array(bundle.settings["head"], np.float32))
+        for job in jobs:
             for size in BATCH_SIZES:
                 if size <= largest_batch(self._network(job)):
                     enqueue = self._enqueuer(job, size)
@@ -81,6 +84,11 @@ class GpuBackend:
                     gpu.wait()
                     self._steps.append(enqueue)  # It owns the memory that its graph uses.
                     self._graphs[job, size] = self._runner.capture(enqueue)
+
+    def _keep(self, job: str, name: str, constants: np.ndarray) -> None:
+        buffer = self._buffers[job, name] = _Buffer(self._gpu, constants.shape, "float32", rows=1)
+        buffer.host[0] = constants
+        self._gpu.upload(buffer.address, buffer.host)
 
     def _network(self, job: str) -> Network:
         return self._networks["tower" if job == "rank" else job]
@@ -156,16 +164,34 @@ class GpuBackend:
         with self._turn():
             return self._execute(network, inputs)
 
-    def rank(self, small: np.ndarray, circles: np.ndarray, table: Table) -> Ranking:
+    def _mirror(self, table: Table) -> Record:
+        self._mirrors = {key: mirror for key, mirror in self._mirrors.items() if key() is not None}
+        key = weakref.ref(table)
+        if key not in self._mirrors:
+            self._mirrors[key] = Mirror(self._gpu, table, self.batch)
+        return self._mirrors[key].follow(table)
+
+    def rank(self, unwrapped: np.ndarray, table: Table) -> Ranking:
         with self._turn():
-            self._mirrors = {key: mirror for key, mirror in self._mirrors.items() if key() is not None}
-            key = weakref.ref(table)
-            if key not in self._mirrors:
-                self._mirrors[key] = Mirror(self._gpu, table, self.batch)
-            record = self._mirrors[key].follow(table)
+            record = self._mirror(table)
             self._buffers["rank", "gallery"].host[0] = record
-            ranked = self._execute("rank", (small, circles))[0][:, : record[-1]]
+            ranked = self._execute("rank", [unwrapped])[0][:, : record.count]
         return Ranking(ranked[..., 0].astype(np.int64), ranked[..., 1], ranked[..., 2])
+
+    def weigh(self, images: np.ndarray, table: Table) -> np.ndarray:
+        with self._turn():
+            record, head = self._mirror(table), self._buffers["weigh", "head"]
+            addresses = self._buffers["ss_net", "features"].address, record.details, head.address
+            arguments = *map(np.uint64, addresses), head.host[0, -1], np.int32(head.host.size - 1)
+            scores = np.empty((len(images), record.count), np.float32)
+            for start in range(0, len(images), self.batch):
+                part = scores[start : start + self.batch]
+                self._execute("ss_net", [images[start : start + self.batch]])
+                grid = record.count, len(part)
+                self._gpu.launch("weighted_l1", grid, kernels.THREADS, *arguments, np.uint64(record.scores))
+                self._gpu.download(part, record.scores)
+                self._gpu.wait()
+        return scores
 
     def close(self) -> None:
         atexit.unregister(self.close)

@@ -1,5 +1,6 @@
 // Pair scoring on the device. The sizes in capitals are defined by kernels.py.
 
+#ifdef HARMONICS  // Only the default kind of model has a tower.
 // The kernels find the gallery through this record, so captured graphs outlive its growth.
 struct Gallery {
     const signed char* vectors;
@@ -115,6 +116,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) rank(const Gallery* record
         result[0] = rows[me], result[1] = best, result[2] = best_turn * (360.0f / TURNS);
     }
 }
+
+#endif
 
 // The seal paper's head, sigmoid(w . |query - template| + b). A block of THREADS takes one pair.
 extern "C" __global__ void weighted_l1(const float* queries, const float* templates, const float* weights, float bias, int width, float* scores) {

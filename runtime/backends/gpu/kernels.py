@@ -11,16 +11,10 @@ THREADS = 512
 
 
 def source(bundle: Bundle) -> str:
-    spectrum, vector = bundle.networks["tower"].outputs
-    sizes = {
-        "HARMONICS": spectrum.shape[0],
-        "CHANNELS": spectrum.shape[2],
-        "VECTOR": vector.shape[0],
-        "TURNS": TURNS,
-        "SHORTLIST": SHORTLIST,
-        "RANKED": RANKED,
-        "THREADS": THREADS,
-    }
+    sizes = {"TURNS": TURNS, "SHORTLIST": SHORTLIST, "RANKED": RANKED, "THREADS": THREADS}
+    if tower := bundle.networks.get("tower"):
+        spectrum, vector = tower.outputs
+        sizes |= {"HARMONICS": spectrum.shape[0], "CHANNELS": spectrum.shape[2], "VECTOR": vector.shape[0]}
     definitions = "".join(f"#define {name} {size}\n" for name, size in sizes.items())
     return definitions + Path(__file__).with_suffix(".cu").read_text()
 

@@ -22,20 +22,26 @@ def in_floats(model: onnx.ModelProto, rounded: bool) -> onnx.ModelProto:
     """
     graph = model.graph
     arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    nodes, sources = [], {}
+    nodes, sources, floats = [], {}, {}
+    for value in graph.input:  # TensorRT can do nothing with bytes but cast them.
+        if value.type.tensor_type.elem_type == TensorProto.UINT8:
+            floats[value.name] = f"{value.name}_float"
+            nodes.append(helper.make_node("Cast", [value.name], [floats[value.name]], to=TensorProto.FLOAT))
 
     def constant(name: str, value: np.ndarray) -> str:
         graph.initializer.append(numpy_helper.from_array(np.asarray(value, np.float32), name))
         return name
 
     for node in graph.node:
-        name = node.output[0]
+        name, node.input[:] = node.output[0], [floats.get(value, value) for value in node.input]
         if node.op_type == "QuantizeLinear":
             sources[name] = node.input[0]
         elif node.op_type != "DequantizeLinear":
             nodes.append(node)
         elif node.input[0] in arrays:  # Weights are symmetric, with a scale per output channel.
             constant(name, (arrays[node.input[0]].T * arrays[node.input[1]].astype(np.float64)).T)
+        elif node.input[0] not in sources:  # the input's own bytes
+            nodes.append(helper.make_node("Mul", node.input[:2], [name]))
         else:
             scale, zero = arrays[node.input[1]], int(arrays[node.input[2]])
             low, high = constant(f"{name}_low", -zero * scale), constant(f"{name}_high", (255 - zero) * scale)

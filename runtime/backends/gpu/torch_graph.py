@@ -52,6 +52,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Gemm": lambda x, weight, bias, **_: functional.linear(x, weight, bias),
     "GridSample": lambda x, grid, **_: functional.grid_sample(x, grid, align_corners=False),
     "MatMul": torch.matmul,
+    "MaxPool": lambda x, kernel_shape, strides, **_: functional.max_pool2d(x, kernel_shape, strides),
     "Min": torch.minimum,
     "Mul": torch.mul,
     "Reciprocal": torch.reciprocal,

@@ -1,0 +1,67 @@
+"""The places where a pair may differ, cut out for the inspector to look at closely."""
+
+import math
+
+import numpy as np
+
+from runtime.jit import kernel
+from runtime.warp import warp
+
+WINDOW = 24  # pixels of the plate, over which strokes are measured
+FINEST_STEP, COARSEST_STEP = 0.8, 1.8  # pixels of the plate to one of a spot
+STROKE = 4.4  # Broad strokes are reduced to this many pixels, so that more of their shape shows.
+PAPER = 40  # Ink no darker than this is the paper's.
+
+
+@kernel
+def _stroke_width(ink: np.ndarray, x: float, y: float) -> float:
+    left = min(max(int(x) - WINDOW // 2, 0), len(ink) - WINDOW - 1)
+    top = min(max(int(y) - WINDOW // 2, 0), len(ink) - WINDOW - 1)
+    area = outline = np.float32(0)
+    for row in range(top, top + WINDOW):
+        ours, below = ink[row, left:], ink[row + 1, left:]
+        for column in range(WINDOW):
+            level = np.float32(ours[column])
+            across, down = np.float32(ours[column + 1]) - level, np.float32(below[column]) - level
+            area += max(level - np.float32(PAPER), np.float32(0))
+            outline += np.sqrt(across * across + down * down)
+    return float(2.4 * area / (outline + 100))
+
+
+@kernel
+def suspects(differs: np.ndarray, template: np.ndarray, most: int, least: float) -> np.ndarray:
+    """The peaks of the verifier's logits, highest first: rows of x, y and step on the plate, and logit."""
+    cells = len(differs)
+    cell, open_cells = len(template) / cells, differs.copy()
+    spots = np.empty((most, 4))
+    for found in range(most):
+        row, column = divmod(int(np.argmax(open_cells)), cells)
+        peak = open_cells[row, column]
+        if peak < least:
+            return spots[:found]
+        x = y = total = 0.0
+        for near_row in range(max(0, row - 1), min(cells, row + 2)):
+            for near_column in range(max(0, column - 1), min(cells, column + 2)):
+                weight = math.exp((open_cells[near_row, near_column] - peak) / 2)
+                x, y, total = x + weight * near_column, y + weight * near_row, total + weight
+                open_cells[near_row, near_column] = -99
+        x, y = (x / total + 0.5) * cell - 0.5, (y / total + 0.5) * cell - 0.5
+        step = min(max(_stroke_width(template, x, y) / STROKE, FINEST_STEP), COARSEST_STEP)
+        spots[found] = x, y, step, np.float64(peak)
+    return spots
+
+
+@kernel
+def cut_spots(ink: np.ndarray, from_plate: np.ndarray, spots: np.ndarray, side: int) -> np.ndarray:
+    """A square of ink around each spot. `from_plate` leads from pixels to pixels."""
+    squares, to_ink = np.empty((len(spots), side, side, 2), np.uint8), np.empty((3, 3))
+    for spot in range(len(spots)):
+        x, y, step, _ = spots[spot]
+        left, top = x - step * (side - 1) / 2, y - step * (side - 1) / 2
+        for row in range(3):
+            across, down, one = from_plate[row]
+            to_ink[row] = across * step, down * step, across * left + down * top + one
+        flat, square = squares[spot].reshape(-1), warp(ink, to_ink, side, 2).reshape(-1)
+        for place in range(len(flat)):
+            flat[place] = square[place]
+    return squares
