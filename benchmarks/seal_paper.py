@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
@@ -31,9 +32,14 @@ Likeness = Callable[[np.ndarray, np.ndarray], float]
 
 
 def _ssim(first: np.ndarray, second: np.ndarray) -> float:
-    from skimage.metrics import structural_similarity
-
-    return float(structural_similarity(first, second, data_range=1))
+    """Over 7 x 7 windows. scikit-image would bring SciPy, which Numba then loads into every measured process."""
+    a, b, aa, bb, ab = (
+        cv2.blur(x, (7, 7))[3:-3, 3:-3] for x in (first, second, first**2, second**2, first * second)
+    )
+    covariance, variances = (ab - a * b) * 49 / 48, (aa - a * a + bb - b * b) * 49 / 48
+    return float(
+        np.mean((2 * a * b + 1e-4) * (2 * covariance + 9e-4) / ((a * a + b * b + 1e-4) * (variances + 9e-4)))
+    )
 
 
 LIKENESSES: dict[str, Likeness] = {

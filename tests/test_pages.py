@@ -107,3 +107,9 @@ def test_a_forgery_in_a_cutting_of_two_seals_fails_verification(recognizer, scal
     result = recognizer.verify("chinese-company", cv2.resize(both, None, fx=scale, fy=scale))
     assert verdicts(result.seals) == [("match", "chinese-company"), ("review", None)]
     assert not result
+
+
+def test_a_page_number_is_no_seal(recognizer):
+    page = sheet()
+    cv2.putText(page, "Page 2", (580, 1560), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (20, 20, 20), 1, cv2.LINE_AA)
+    assert recognizer.identify(page) == []

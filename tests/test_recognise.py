@@ -11,7 +11,9 @@ import pytest
 from PIL import Image
 from support import NAMES, scan, scan_file, template, verdicts
 
+from export.calibrate import SIGNS
 from runtime import Frame, InputError, Recognizer
+from runtime.bundle import load_bundle
 from train.generator.attacks import turned
 
 
@@ -174,3 +176,23 @@ def test_a_bar_does_not_match_a_line_of_text(recognizer):
     bar[top + 4 : top + height - 8, left : left + width] = 0
     assert recognizer.compare(text, text)
     assert not recognizer.compare(text, bar)
+
+
+def numbered(number):
+    image = np.full((280, 280, 3), 255, np.uint8)
+    cv2.circle(image, (140, 140), 128, (180, 60, 30), 4, cv2.LINE_AA)
+    for row, text in enumerate(["HARBOUR OFFICE", f"Licence {number}", "Goods inspected"]):
+        cv2.putText(
+            image, text, (58, 105 + 40 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.65, (180, 60, 30), 1, cv2.LINE_AA
+        )
+    return image
+
+
+@pytest.mark.parametrize("forged", ["906358", "936858", "936356"])
+def test_one_changed_digit_in_small_print_goes_to_review(recognizer, forged):
+    assert recognizer.compare(numbered("936358"), turned(numbered("936358"), 25))
+    assert recognizer.compare(numbered("936358"), turned(numbered(forged), 25)).seals[0].decision == "review"
+
+
+def test_worse_evidence_never_raises_the_score():
+    assert (np.array(load_bundle().settings["calibration"]) * SIGNS >= 0).all()

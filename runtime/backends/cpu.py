@@ -9,7 +9,7 @@ from runtime.shortlist import shortlist
 from runtime.table import RANKED, Ranking, Table
 
 # Larger batches overflow a core's cache, and ONNX Runtime keeps the memory of the largest.
-PIECE_BYTES = 1 << 16
+PIECE, PIECE_BYTES = 5, 1 << 15
 
 
 class CpuBackend:
@@ -28,7 +28,7 @@ class CpuBackend:
         self._head = np.array(bundle.settings.get("head", ()), np.float32)
 
     def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]:
-        session, piece = self._sessions[network], max(1, PIECE_BYTES // inputs[0][0].nbytes)
+        session, piece = self._sessions[network], max(1, min(PIECE, PIECE_BYTES // inputs[0][0].nbytes))
         if len(inputs[0]) <= piece:
             return list(session.run(None, dict(zip(self._inputs[network], inputs, strict=True))))
         starts = range(0, len(inputs[0]), piece)
