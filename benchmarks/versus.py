@@ -85,7 +85,7 @@ def _measure(name: peers.Namer, queries: Queries) -> tuple[Figure, float]:
 
 
 def _plot(points: dict[str, dict[str, tuple[float, float]]], path: Path) -> None:
-    figure = Plot(figsize=(4.6 * len(points), 3.5), layout="tight")
+    figure = Plot(figsize=(4.6 * len(points), 4), layout="constrained")
     for axes, (label, measured) in zip(
         figure.subplots(1, len(points), squeeze=False)[0], points.items(), strict=True
     ):
@@ -95,5 +95,5 @@ def _plot(points: dict[str, dict[str, tuple[float, float]]], path: Path) -> None
         axes.set(xlabel="milliseconds per crop on one core, p50", ylabel="top-1, %")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.3)
-    figure.axes[0].legend(loc="lower left", fontsize=7)
+    figure.legend(handles=figure.axes[0].lines, loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(path, metadata={"Date": None})

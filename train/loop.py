@@ -96,5 +96,5 @@ def plot_losses(histories: dict[str, list[float]], path: Path) -> None:
         window = max(1, len(history) // 40)
         axes.plot(np.convolve(history, np.ones(window) / window, "valid"), label=label)
     axes.set(xlabel="step", ylabel="loss")
-    axes.legend()
+    axes.legend(fontsize=7)
     figure.savefig(path)
