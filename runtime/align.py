@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from runtime.backends import Backend
-from runtime.canvas import Canvas, make_canvas
+from runtime.canvas import Canvas, make_canvas, stacked
 from runtime.geometry import scale_of, similarity
 
 LOOSE = 0.72  # A seal with a smaller radius on its canvas is sampled again, from closer up.
@@ -18,6 +18,12 @@ def pose_of(circle: np.ndarray) -> np.ndarray:
     """From a plate, which is a square just around the seal, to the canvas."""
     x, y, radius = circle.tolist()
     return similarity(radius * PLATE_REACH, 0, x, y)
+
+
+def circle_of(pose: np.ndarray) -> np.ndarray:
+    """The inverse of `pose_of`, for a pose that may also turn and tilt."""
+    x, y, depth = pose[:, 2].tolist()
+    return np.array([x, y, scale_of(pose) / PLATE_REACH], np.float32) / depth
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ def align(backend: Backend, crops: Sequence[np.ndarray]) -> list[Aligned]:
 
 
 def _locate(backend: Backend, crops: Sequence[np.ndarray], canvases: list[Canvas]) -> list[Aligned]:
-    (found,) = backend.run("locator", np.array([canvas.small for canvas in canvases]))
+    (found,) = backend.run("locator", stacked([canvas.small for canvas in canvases]))
     return [
         Aligned(crop, canvas, row[:3], float(row[3]))
         for crop, canvas, row in zip(crops, canvases, found, strict=True)

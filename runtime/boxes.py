@@ -9,6 +9,7 @@ import numpy as np
 from runtime.backends import Backend
 from runtime.bundle import Bundle
 from runtime.canvas import extract_ink
+from runtime.jit import kernel
 from runtime.page import Page
 from runtime.results import Box
 from runtime.shrink import shrink
@@ -28,8 +29,8 @@ class Overview:
     scale: float
     transposed: bool
 
-    def on_page(self, box: np.ndarray) -> np.ndarray:
-        return np.asarray((box[[1, 0, 3, 2]] if self.transposed else box) / self.scale)
+    def on_page(self, boxes: np.ndarray) -> np.ndarray:
+        return np.asarray(boxes[:, [1, 0, 3, 2] if self.transposed else [0, 1, 2, 3]] / self.scale)
 
 
 def overview(pixels: np.ndarray, height: int, width: int) -> Overview:
@@ -43,39 +44,53 @@ def overview(pixels: np.ndarray, height: int, width: int) -> Overview:
     return Overview(cv2.transpose(ink) if transposed else ink, scale, transposed)
 
 
-def merge_votes(maps: np.ndarray, least: float) -> list[tuple[np.ndarray, float]]:
-    """Boxes and confidences, best first. Cells that saw the same seal are averaged."""
-    votes = maps.reshape(5, -1).T
-    votes = votes[votes[:, 0] > least / 2]
-    votes = votes[np.argsort(-votes[:, 0])]
-    found = []
-    while len(votes) and votes[0, 0] >= least:
-        boxes = votes[:, 1:]
-        areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
-        shared = (
-            (np.minimum(boxes[:, 2:], boxes[0, 2:]) - np.maximum(boxes[:, :2], boxes[0, :2]))
-            .clip(0)
-            .prod(axis=1)
-        )
-        same = shared >= 0.5 * (areas + areas[0] - shared)
-        found.append((np.average(boxes[same], axis=0, weights=votes[same, 0] ** 2), float(votes[0, 0])))
-        votes = votes[~same & (shared < 0.6 * np.minimum(areas, areas[0]))]
+@kernel
+def merge_votes(maps: np.ndarray, least: float) -> np.ndarray:
+    """Rows of a box and its confidence, best first. Cells that saw the same seal are averaged."""
+    confidences, lefts, tops, rights, bottoms = maps.reshape(5, -1)
+    open_votes, areas = confidences.copy(), (rights - lefts) * (bottoms - tops)
+    found = np.zeros((len(areas), 5))
+    for count in range(len(found)):
+        best, total = np.argmax(open_votes), 0.0
+        if open_votes[best] < least:
+            return found[:count]
+        for cell in range(len(areas)):
+            if open_votes[cell] <= least / 2:
+                continue
+            across = min(rights[cell], rights[best]) - max(lefts[cell], lefts[best])
+            down = min(bottoms[cell], bottoms[best]) - max(tops[cell], tops[best])
+            shared = max(0.0, across) * max(0.0, down)
+            same = shared >= 0.5 * (areas[cell] + areas[best] - shared)
+            if same:
+                total += confidences[cell] ** 2
+                for edge, edges in enumerate((lefts, tops, rights, bottoms)):
+                    found[count, edge] += edges[cell] * confidences[cell] ** 2
+            if same or shared >= 0.6 * min(areas[cell], areas[best]):
+                open_votes[cell] = 0
+        for edge in range(4):
+            found[count, edge] /= total
+        found[count, 4] = confidences[best]
     return found
+
+
+def _span(middle: float, length: int, scale: float, limit: int) -> tuple[slice, int, int]:
+    """Along one axis of a tile: the page's pixels that it shows, and their place and length on the tile."""
+    corner = middle - length / 2 / scale
+    low = min(max(round(corner), 0), limit - 1)
+    high = min(max(round(corner + length / scale), low + 1), limit)
+    offset = min(max(round((low - corner) * scale), 0), length - 1)
+    return slice(low, high), offset, min(max(round((high - low) * scale), 1), length - offset)
 
 
 def tile_of(pixels: np.ndarray, box: np.ndarray, sheet_scale: float, height: int, width: int) -> np.ndarray:
     """The ink in the middle of a box, as enlarged as its thickness allows. A tall box lies transposed."""
-    centre, size = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
-    tall = size[1] > 1.3 * size[0]
-    shape = np.array([height, width] if tall else [width, height])
-    scale = min(ZOOM * sheet_scale, height / (1.15 * max(1, size[0 if tall else 1])))
-    corner, limits = centre - shape / 2 / scale, np.array(pixels.shape[1::-1])
-    low = corner.round().clip(0, limits - 1).astype(int)
-    high = (corner + shape / scale).round().clip(low + 1, limits).astype(int)
-    offset = ((low - corner) * scale).round().clip(0, shape - 1).astype(int)
-    columns, rows = ((high - low) * scale).round().clip(1, shape - offset).astype(int).tolist()
-    ink = np.zeros((shape[1], shape[0], 2), np.uint8)
-    extract_ink(shrink(pixels[low[1] : high[1], low[0] : high[0]], columns, rows), ink, *offset.tolist())
+    left, top, right, bottom = box.tolist()
+    tall = bottom - top > 1.3 * (right - left)
+    scale = min(ZOOM * sheet_scale, height / (1.15 * max(1, right - left if tall else bottom - top)))
+    ink = np.zeros((width, height, 2) if tall else (height, width, 2), np.uint8)
+    down, y, rows = _span((top + bottom) / 2, ink.shape[0], scale, pixels.shape[0])
+    across, x, columns = _span((left + right) / 2, ink.shape[1], scale, pixels.shape[1])
+    extract_ink(shrink(pixels[down, across], columns, rows), ink, x, y)
     return cv2.transpose(ink) if tall else ink
 
 
@@ -90,10 +105,9 @@ def find_boxes(backend: Backend, bundle: Bundle, page: Page) -> tuple[list[tuple
     sheet = overview(page.pixels, *bundle.networks["detector"].inputs[0].shape[:2])
     maps, close_up = backend.run("detector", sheet.ink[None])
     found: dict[Box, float] = {}
-    for on_sheet, confidence in merge_votes(maps[0], DOUBTFUL[0]):
-        left, top, right, bottom = (
-            sheet.on_page(on_sheet).round().clip(0, page.box[2:] * 2).astype(int).tolist()
-        )
+    votes = merge_votes(maps[0], DOUBTFUL[0])
+    boxes = sheet.on_page(votes).round().clip(0, page.box[2:] * 2).astype(int).tolist()
+    for (left, top, right, bottom), confidence in zip(boxes, votes[:, 4].tolist(), strict=True):
         if min(right - left, bottom - top) >= 4:
             found[left, top, right, bottom] = confidence
     doubtful = [box for box, confidence in found.items() if confidence < DOUBTFUL[1]][:MOST_SIFTED]

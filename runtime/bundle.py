@@ -65,7 +65,7 @@ def load_bundle(folder: str | os.PathLike[str] | None = None) -> Bundle:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] < FORMAT:
             raise ModelError(
-                f"{folder}: an earlier bundle; renew it with `python -m export bundle OLD --output NEW`"
+                f"{folder}: an earlier bundle; export its run again with `python -m export bundle`"
             )
         if manifest["format"] > FORMAT or manifest["kind"] not in KINDS:
             raise ModelError(f"{folder}: this bundle needs a newer sealmatch")

@@ -5,12 +5,13 @@ lightest colour, so it shows black print but little of a red or blue seal.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from runtime.jit import kernel
-from runtime.shrink import shrink
+from runtime.shrink import halve, shrink
 
 SIDE = 256
 FAINTEST_INK = 28  # Darkness out of 255. Stretching anything paler would only amplify paper.
@@ -30,9 +31,7 @@ def make_canvas(crop: np.ndarray) -> Canvas:
     scale = SIDE / max(crop.shape[:2])
     height, width = max(1, round(crop.shape[0] * scale)), max(1, round(crop.shape[1] * scale))
     left, top = (SIDE - width) // 2, (SIDE - height) // 2
-    ink = np.zeros((SIDE, SIDE, 2), np.uint8)
-    contrast = extract_ink(shrink(crop, width, height), ink, left, top)
-    small, mean = _halved(ink)
+    ink, small, contrast, mean = _inked(shrink(crop, width, height), left, top)
     step_x, step_y = crop.shape[1] / width, crop.shape[0] / height
     to_source = np.array(
         [
@@ -44,22 +43,27 @@ def make_canvas(crop: np.ndarray) -> Canvas:
     return Canvas(ink, small, to_source, contrast, contrast < 0.065 or mean < 0.2)
 
 
+def stacked(inks: Sequence[np.ndarray]) -> np.ndarray:
+    """As a network's batch. A lone one is not copied."""
+    return inks[0][None] if len(inks) == 1 else np.array(inks)
+
+
 @kernel
-def _halved(ink: np.ndarray) -> tuple[np.ndarray, float]:
-    """And the mean of channel 0."""
-    side = SIDE // 2
-    small, rows, total = np.empty((side, SIDE), np.uint8), ink.reshape(SIDE, 2 * SIDE), np.uint32(0)
-    for y in range(side):
-        upper, lower, target = rows[2 * y], rows[2 * y + 1], small[y]
-        for x in range(side):
-            target[2 * x] = level = (
-                upper[4 * x] + upper[4 * x + 2] + lower[4 * x] + lower[4 * x + 2] + 2
-            ) >> 2
-            target[2 * x + 1] = (
-                upper[4 * x + 1] + upper[4 * x + 3] + lower[4 * x + 1] + lower[4 * x + 3] + 2
-            ) >> 2
-            total = np.uint32(total + level)
-    return small.reshape(side, side, 2), float(total / side**2)
+def _inked(colours: np.ndarray, left: int, top: int) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """The ink at both sizes, its contrast, and the mean of channel 0."""
+    ink = np.zeros((SIDE, SIDE, 2), np.uint8)
+    contrast = extract_ink(colours, ink, left, top)
+    small = halve(ink)
+    return ink, small, contrast, dark(small).sum() / len(small) ** 2
+
+
+@kernel
+def dark(ink: np.ndarray) -> np.ndarray:
+    """Channel 0 alone."""
+    flat, levels = ink.reshape(-1), np.empty(ink.size // 2, np.uint8)
+    for place in range(len(levels)):
+        levels[place] = flat[2 * place]
+    return levels.reshape(ink.shape[:2])
 
 
 @kernel

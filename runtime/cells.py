@@ -64,8 +64,9 @@ def _own_sums(padded: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def inked_cells(padded: np.ndarray) -> tuple[np.ndarray, ...]:
+def inked_cells(ink: np.ndarray) -> tuple[np.ndarray, ...]:
     """The fields of `Cells`."""
+    padded = _smoothed_and_padded(ink)
     sums = _own_sums(padded)
     most, found = len(sums) ** 2, 0
     corners, norms = np.empty((most, 2), np.int64), np.empty(most)
@@ -108,7 +109,7 @@ def pair_sums(query: np.ndarray, padded: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def smoothed_and_padded(ink: np.ndarray) -> np.ndarray:
+def _smoothed_and_padded(ink: np.ndarray) -> np.ndarray:
     """A 3 x 3 binomial blur, inside a border that repeats its edge."""
     side = len(ink)
     padded, line = np.empty((side + 2, side + 2), np.uint8), np.empty(side + 2, np.uint16)
@@ -126,4 +127,4 @@ def smoothed_and_padded(ink: np.ndarray) -> np.ndarray:
 
 
 def cells_of(ink: np.ndarray) -> Cells:
-    return Cells(*inked_cells(smoothed_and_padded(ink)))
+    return Cells(*inked_cells(ink))

@@ -27,12 +27,12 @@ def pixels_to_unit(side: int) -> np.ndarray:
 
 def turn_of(transform: np.ndarray) -> float:
     """The counter-clockwise rotation in a transform, in degrees from -180 to 180."""
-    (a, b), (c, d) = transform[:2, :2]
+    (a, b), (c, d) = transform[:2, :2].tolist()
     return math.degrees(math.atan2(b - c, a + d))
 
 
 def scale_of(transform: np.ndarray) -> float:
-    (a, b), (c, d) = transform[:2, :2]
+    (a, b), (c, d) = transform[:2, :2].tolist()
     return math.sqrt(abs(a * d - b * c))
 
 

@@ -16,7 +16,7 @@ SECTOR_DEGREES = 360 / SECTORS
 
 
 @cache
-def _layout(side: int) -> np.ndarray:
+def layout_of(side: int) -> np.ndarray:
     """For each pixel: its ring, its position in sectors, and the unit vector from the centre."""
     y, x = np.mgrid[:side, :side] - (side - 1) / 2
     radius = np.hypot(x, y)
@@ -24,13 +24,9 @@ def _layout(side: int) -> np.ndarray:
     return np.stack([radius * RINGS / (side / 2 - 1), sector, x / radius, y / radius]).astype(np.float32)
 
 
-def histograms(ink: np.ndarray) -> np.ndarray:
-    """Sector x ring x orientation histograms of a square image that is centred on the seal."""
-    return _histograms(ink, _layout(len(ink)))
-
-
 @kernel
-def _histograms(ink: np.ndarray, layout: np.ndarray) -> np.ndarray:
+def histograms(ink: np.ndarray, layout: np.ndarray) -> np.ndarray:
+    """Sector x ring x orientation histograms of a square image that is centred on the seal."""
     counts = np.zeros((SECTORS + 1, RINGS, ORIENTATIONS), np.float32)
     side = len(ink)
     strengths, orientations = np.empty(side, np.float32), np.empty(side, np.int32)

@@ -1,12 +1,12 @@
 """Crops to findings: align, rank, then register and verify the candidates that matter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from runtime import decide, verify
-from runtime.align import Aligned, pose_of
+from runtime.align import Aligned, circle_of, pose_of
 from runtime.index import Index
 from runtime.models import Model
 from runtime.table import RANKED, Table
@@ -20,7 +20,8 @@ CONTENDERS = 4  # ...up to this many, besides any twins.
 PROMISING = 0.5  # With a sure circle, the right template is hardly ever less similar.
 FIT_MARGIN = 0.08  # The verifier skips templates that fit this much worse than the best...
 POOR_FIT = 0.3  # ...or worse than this, once it has seen one.
-GOOD_FIT = 0.6  # No search could improve on this.
+GOOD_FIT = 0.6  # A template that fits so well has the query's layout...
+SNUG_FIT = 0.75  # ...and no search could improve on this.
 SURE_CIRCLE = 0.04  # Up to this doubt the locator's circle is taken as it is.
 LOST_CIRCLE = 0.08  # From this doubt on, it may take in stray ink or miss half of the seal.
 
@@ -44,6 +45,7 @@ class Case:
     hits: list[Hit] = field(default_factory=list)  # one per template, best first
     compared: dict[str, tuple[float, Comparison]] = field(default_factory=dict)  # each name's best
     fits: dict[int, Fit] = field(default_factory=dict)  # each template's best rough fit
+    searched: dict[int, Hit] = field(default_factory=dict)  # where each template's last search began
     verified: dict[int, Fit] = field(default_factory=dict)  # the rough fits that went to the verifier
 
     @property
@@ -92,6 +94,9 @@ class Matcher:
                 [hit for hit in hits if self.verifies and hit.similarity >= TWIN] if case.tentative else hits
             )
         cases = [case for case in cases if case.hits and self.verifies]
+        for case in cases:
+            if case.query.doubt > SURE_CIRCLE:
+                self._correct_circle(case, table)
         self.check([(case, case.hits[:1]) for case in cases])
         if doubtful := [case for case in cases if case.best_score < passing]:
             self._look_again(doubtful, table)
@@ -121,14 +126,31 @@ class Matcher:
             for pose, *ranked in zip(*columns, strict=True)
         ]
 
+    def _correct_circle(self, case: Case, table: Table) -> None:
+        """The locator was unsure. If a search finds the best template, that shows where the seal lies."""
+        hit = case.hits[0]
+        self._fit(case, hit, search=False)
+        if case.best_fit >= SNUG_FIT:
+            return
+        unsearched = case.best_fit
+        self._fit(case, hit, search=True)
+        if case.best_fit >= max(GOOD_FIT, unsearched + FIT_MARGIN):
+            key = hit.entry.impression
+            self._rank_again(case, [circle_of(case.fits[key].transform)], table)
+            hit = next((one for one in case.hits if one.entry.impression == key), hit)
+            case.fits[key] = replace(case.fits[key], hit=hit)
+
     def _look_again(self, cases: list[Case], table: Table) -> None:
         """The best template failed. Try the next ones, and other circles if the locator was unsure."""
         work = []
         for case in cases:
-            fitted = case.best_fit >= GOOD_FIT
+            fitted = case.best_fit >= (SNUG_FIT if case.query.doubt > SURE_CIRCLE else GOOD_FIT)
             unsure = case.query.doubt > SURE_CIRCLE and not fitted
             if unsure:
-                self._guess_again(case, table)
+                circle, lost = case.query.circle, case.query.doubt > LOST_CIRCLE
+                self._rank_again(
+                    case, list(circle + circle[2] * (FAR_GUESSES if lost else NEAR_GUESSES)), table
+                )
             best, second = (*(hit.similarity for hit in case.hits[:2]), 0)[:2]
             least = best - CONTENDER if unsure else max(PROMISING, best - RIVAL)
             near = case.hits[:1] + [hit for hit in case.hits[1:CONTENDERS] if hit.similarity >= least]
@@ -140,14 +162,10 @@ class Matcher:
             work.append((case, near + twins))
         self.check(work)
 
-    def _guess_again(self, case: Case, table: Table) -> None:
-        query = case.query
-        guesses = query.circle + query.circle[2] * (
-            FAR_GUESSES if query.doubt > LOST_CIRCLE else NEAR_GUESSES
-        )
-        hits = case.hits + [
-            hit for hits in self.rank([query] * len(guesses), list(guesses), table) for hit in hits
-        ]
+    def _rank_again(self, case: Case, circles: list[np.ndarray], table: Table) -> None:
+        """Each template keeps the circle from which it looks most similar."""
+        rankings = self.rank([case.query] * len(circles), circles, table)
+        hits = case.hits + [hit for hits in rankings for hit in hits]
         best: dict[int, Hit] = {}
         for hit in sorted(hits, key=lambda hit: -hit.similarity):
             best.setdefault(hit.entry.impression, hit)
@@ -155,7 +173,9 @@ class Matcher:
 
     def _fit(self, case: Case, hit: Hit, search: bool) -> None:
         key = hit.entry.impression
-        if template := self._index.template(key):
+        if case.searched.get(key) is not hit and (template := self._index.template(key)):
+            if search:
+                case.searched[key] = hit
             fit = verify.fit_roughly(case.query, hit, template, search)
             if key not in case.fits or fit.correlation > case.fits[key].correlation + 0.01:
                 case.fits[key] = fit

@@ -5,13 +5,15 @@ import math
 import cv2
 import numpy as np
 
-from runtime.cells import CELL, FLAT
+from runtime.cells import AREA, CELL, FLAT
 from runtime.geometry import similarity
 from runtime.jit import kernel
 from runtime.templates import Template
 from runtime.warp import dark_view
 
 REACH = 12  # pixels of the half-size plate
+SPAN, WINDOW = 2 * REACH + 1, 2 * REACH + CELL  # the shifts a side, and the pixels that they cover
+FULL_VOTE = 1000  # A plate's votes add up within 16 bits.
 BINOMIAL = np.array([0.25, 0.5, 0.25], np.float32)
 
 
@@ -38,38 +40,46 @@ def _strokes(ink: np.ndarray) -> np.ndarray:
 
 @kernel
 def _shift_fits(around: np.ndarray, template: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """Each cell's correlation at every shift, inside a border of zeros as wide as the reach."""
-    span, side = 2 * REACH + 1, len(template)
-    fits = np.zeros((len(corners), 2 * span, 2 * span), np.float32)
-    columns = np.empty(side, np.float32)
-    first = 0
-    while first < len(corners):  # a row of cells at a time, which makes long vector loops
-        top, end = corners[first, 1], first
-        while end < len(corners) and corners[end, 1] == top:
-            end += 1
-        for dy in range(span):
-            for dx in range(span):
-                columns[:] = 0
-                for y in range(top, top + CELL):
-                    ours, theirs = template[y], around[y + dy, dx:]
-                    for x in range(side):
-                        columns[x] += ours[x] * theirs[x]
-                for cell in range(first, end):
-                    total, ahead = np.float32(0), columns[corners[cell, 0] :]
-                    for x in range(CELL):
-                        total += ahead[x]
-                    fits[cell, REACH + dy, REACH + dx] = total * abs(total) if total > 0 else 0
-        first = end
+    """Each cell's vote for every shift, inside a border of zeros as wide as the reach."""
+    fits = np.zeros((len(corners), 2 * SPAN, 2 * SPAN), np.uint16)
+    window, sums = np.zeros((WINDOW + 1) * WINDOW, np.float32), np.empty(SPAN * WINDOW, np.float32)
+    for cell in range(len(corners)):
+        left, top = corners[cell]
+        for y in range(WINDOW):  # Row after row, so that one long vector loop covers every shift.
+            row, target = around[top + y, left:], window[y * WINDOW :]
+            for x in range(WINDOW):
+                target[x] = row[x]
+        sums[:] = 0
+        for y in range(CELL):
+            for x in range(0, CELL, 6):
+                a, b, c, d, e, f = template[top + y, left + x : left + x + 6]
+                ink = window[y * WINDOW + x :]
+                for n in range(len(sums)):
+                    sums[n] += (
+                        a * ink[n]
+                        + b * ink[n + 1]
+                        + c * ink[n + 2]
+                        + d * ink[n + 3]
+                        + e * ink[n + 4]
+                        + f * ink[n + 5]
+                    )
+        for n in range(len(sums)):
+            correlation = min(max(sums[n] * np.float32(1 / AREA), np.float32(0)), np.float32(1))
+            sums[n] = correlation * correlation * np.float32(FULL_VOTE)
+        for y in range(SPAN):
+            row, votes = sums[y * WINDOW :], fits[cell, REACH + y, REACH:]
+            for x in range(SPAN):
+                votes[x] = np.int32(row[x])
     return fits
 
 
 @kernel
 def _best_pose(fits: np.ndarray, corners: np.ndarray, side: int) -> tuple[float, float, float, float]:
     """The scale, degrees and shift on which most cells agree."""
-    span, stride = 2 * REACH + 1, fits.shape[2]
+    stride = fits.shape[2]
     flat = fits.reshape(len(fits), -1)
-    votes = np.empty(span * stride, np.float32)
-    best, pose = np.float32(0), (1.0, 0.0, 0.0, 0.0)
+    votes = np.empty(SPAN * stride, np.uint16)
+    best, pose = np.uint16(0), (1.0, 0.0, 0.0, 0.0)
     for size in range(-8, 9):
         for turn in range(-3, 4):
             scale, degrees = 1.03**size, 2.0 * turn
@@ -82,11 +92,21 @@ def _best_pose(fits: np.ndarray, corners: np.ndarray, side: int) -> tuple[float,
                     shifted = flat[cell, (REACH + dy) * stride + REACH + dx :]
                     for place in range(len(votes)):
                         votes[place] += shifted[place]
-            for y in range(span):
-                for x in range(span):
-                    if votes[y * stride + x] > best:
-                        best, pose = (
-                            votes[y * stride + x],
-                            (scale, degrees, float(x - REACH), float(y - REACH)),
-                        )
+            if _highest(votes) > best:
+                for y in range(SPAN):
+                    for x in range(SPAN):
+                        if votes[y * stride + x] > best:
+                            best, pose = (
+                                votes[y * stride + x],
+                                (scale, degrees, float(x - REACH), float(y - REACH)),
+                            )
     return pose
+
+
+@kernel
+def _highest(votes: np.ndarray) -> np.uint16:
+    """Unlike `max`, it vectorises."""
+    highest = np.uint16(0)
+    for place in range(len(votes)):
+        highest = max(highest, votes[place])
+    return highest

@@ -3,15 +3,43 @@
 OpenCV's area filter is slower, and spreads a large image over every core of the host.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
+from llvmlite import ir
+from numba import types
 
-from runtime.geometry import by_plane
-from runtime.jit import kernel
+from runtime.jit import instruction, kernel
 
 
-def halve(image: np.ndarray) -> np.ndarray:
-    return by_plane(image, lambda plane: cv2.resize(plane, None, fx=0.5, fy=0.5))
+@instruction
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for a byte in the second-level cache. Any offset is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        hints = [ir.IntType(32)(hint) for hint in (0, 2, 1)]  # to read; of middling locality; data
+        kind = ir.FunctionType(ir.VoidType(), [data.type, *(hint.type for hint in hints)])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [data.type], kind)
+        builder.call(function, [builder.gep(data, [arguments[1]]), *hints])
+
+    return types.none(array, types.int64), generate
+
+
+@kernel
+def halve(ink: np.ndarray) -> np.ndarray:
+    """A square of two channels at half its size."""
+    side = len(ink) // 2
+    small, rows = np.empty((side, 2 * side), np.uint8), ink.reshape(len(ink), -1)
+    for y in range(side):
+        upper, lower, target = rows[2 * y], rows[2 * y + 1], small[y]
+        for x in range(side):
+            target[2 * x] = (upper[4 * x] + upper[4 * x + 2] + lower[4 * x] + lower[4 * x + 2] + 2) >> 2
+            target[2 * x + 1] = (
+                upper[4 * x + 1] + upper[4 * x + 3] + lower[4 * x + 1] + lower[4 * x + 3] + 2
+            ) >> 2
+    return small.reshape(side, side, 2)
 
 
 def shrink(image: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -55,7 +83,9 @@ def _average(
         for tap in range(taps):
             _accumulate(boxed, line[tap * channels :], np.uint16(1), tap > 0)
         target, following = result[y], boxed[channels:]
+        ahead, pace = (int((y + 1) * down) + 1) * stride, int(down * stride / len(target)) + 1
         for place in range(len(target)):
+            _prefetch(flat, ahead + place * pace)  # A page is not in the cache: its next rows come meanwhile.
             first, second = np.float32(boxed[starts[place]]), np.float32(following[starts[place]])
             target[place] = np.int32((first + (second - first) * parts[place]) * scale + np.float32(0.5))
     return result.reshape(height, width, channels)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from runtime.jit import kernel
-from runtime.warp import warp
+from runtime.warp import in_pixels, warp
 
 WINDOW = 24  # pixels of the plate, over which strokes are measured
 FINEST_STEP, COARSEST_STEP = 0.8, 1.8  # pixels of the plate to one of a spot
@@ -65,3 +65,12 @@ def cut_spots(ink: np.ndarray, from_plate: np.ndarray, spots: np.ndarray, side: 
         for place in range(len(flat)):
             flat[place] = square[place]
     return squares
+
+
+@kernel
+def cut_pair(
+    canvas: np.ndarray, transform: np.ndarray, plate: np.ndarray, spots: np.ndarray, side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The query's squares and the template's. The query's come from its canvas, which is sharper than a plate."""
+    to_canvas = in_pixels(transform, len(plate), len(canvas))
+    return cut_spots(canvas, to_canvas, spots, side), cut_spots(plate, np.eye(3), spots, side)

@@ -2,21 +2,29 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from runtime import hog
-from runtime.cells import Cells, cells_of
+from runtime.canvas import dark
+from runtime.cells import Cells, cells_of, inked_cells
+from runtime.jit import kernel
 from runtime.shrink import halve
+
+
+@kernel
+def _prepared(
+    plate: np.ndarray, layout: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[np.ndarray, ...]]:
+    half = dark(halve(plate))
+    return dark(plate), half, hog.histograms(half, layout), inked_cells(half)
 
 
 class Template:
     def __init__(self, plate: bytes) -> None:
         side = math.isqrt(len(plate) // 2)
         self.plate = np.frombuffer(bytearray(plate), np.uint8).reshape(side, side, 2)
-        self.full = cv2.extractChannel(self.plate, 0)  # all of its ink
-        self.half = halve(self.full)
-        self.histograms, self.coarse_cells = hog.histograms(self.half), cells_of(self.half)
+        self.full, self.half, self.histograms, cells = _prepared(self.plate, hog.layout_of(side // 2))
+        self.coarse_cells = Cells(*cells)
         self._fine_cells: Cells | None = None
 
     @property

@@ -4,27 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from runtime import hog
 from runtime.align import Aligned
 from runtime.backends import Backend
 from runtime.bundle import Bundle
-from runtime.canvas import SIDE
+from runtime.canvas import dark, stacked
 from runtime.coverage import shares
 from runtime.geometry import similarity
+from runtime.jit import kernel
 from runtime.legibility import legibility
 from runtime.register import COARSE_STEPS, FINE_STEPS, refine
 from runtime.search import search
-from runtime.spots import cut_spots, suspects
+from runtime.spots import cut_pair, suspects
 from runtime.table import Entry
 from runtime.templates import Template
-from runtime.warp import dark_view, in_pixels, view
+from runtime.warp import dark_view, view
 
 MOST_SPOTS, LEAST_SUSPICION = 5, -4.0
 INSPECTORS_SAY = 0.8  # in a spot's logit; the verifier, which sees more of the seal, keeps the rest
-SAME_PIXELS = np.eye(3)
 
 
 class Hit(NamedTuple):
@@ -70,9 +69,18 @@ def fit_roughly(query: Aligned, hit: Hit, template: Template, widely: bool) -> F
     if widely:
         start = search(small, template, hit.pose @ similarity(1, hit.angle))
     else:
-        histograms = hog.histograms(dark_view(small, hit.pose, len(template.half)))
-        start = hit.pose @ similarity(1, hog.correct_angle(histograms, template.histograms, hit.angle))
+        angle = _corrected_angle(
+            small, hit.pose, hit.angle, template.histograms, hog.layout_of(len(template.half))
+        )
+        start = hit.pose @ similarity(1, angle)
     return Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
+
+
+@kernel
+def _corrected_angle(
+    small: np.ndarray, pose: np.ndarray, angle: float, template: np.ndarray, layout: np.ndarray
+) -> float:
+    return hog.correct_angle(hog.histograms(dark_view(small, pose, layout.shape[1]), layout), template, angle)
 
 
 def fit_exactly(query: Aligned, rough: Fit) -> Fit:
@@ -84,7 +92,7 @@ def compare(backend: Backend, bundle: Bundle, pairs: Sequence[tuple[Aligned, Fit
     if not pairs:
         return []
     views = [view(query.canvas.ink, fit.transform, len(fit.template.plate)) for query, fit in pairs]
-    (maps,) = backend.run("verifier", np.array(views), np.array([fit.template.plate for _, fit in pairs]))
+    (maps,) = backend.run("verifier", stacked(views), stacked([fit.template.plate for _, fit in pairs]))
     comparisons = [_weigh(fit, ink, logits) for (_, fit), ink, logits in zip(pairs, views, maps, strict=True)]
     plausible = [
         (query, one)
@@ -97,22 +105,42 @@ def compare(backend: Backend, bundle: Bundle, pairs: Sequence[tuple[Aligned, Fit
 
 
 def _weigh(fit: Fit, registered: np.ndarray, logits: np.ndarray) -> Comparison:
-    ink, template, cells = cv2.extractChannel(registered, 0), fit.template.full, fit.template.fine_cells
-    agreement, visible = shares(logits, ink, template, cells.corners, cells.hessians)
-    spots = suspects(logits[0], template, MOST_SPOTS, LEAST_SUSPICION)
-    return Comparison(fit, registered, logits[0], spots, agreement, visible, legibility(ink, template))
+    cells = fit.template.fine_cells
+    return Comparison(
+        fit,
+        registered,
+        logits[0],
+        *_findings(logits, registered, fit.template.full, cells.corners, cells.hessians),
+    )
+
+
+@kernel
+def _findings(
+    logits: np.ndarray,
+    registered: np.ndarray,
+    template: np.ndarray,
+    corners: np.ndarray,
+    hessians: np.ndarray,
+) -> tuple[np.ndarray, float, float, float]:
+    ink = dark(registered)
+    agreement, visible = shares(logits, ink, template, corners, hessians)
+    return (
+        suspects(logits[0], template, MOST_SPOTS, LEAST_SUSPICION),
+        agreement,
+        visible,
+        legibility(ink, template),
+    )
 
 
 def _inspect(backend: Backend, side: int, pairs: Sequence[tuple[Aligned, Comparison]]) -> None:
-    """Revise the logit of every pair's spots, in one batch. The query's are cut from its canvas, which is sharper."""
-    ours, theirs = [], []
-    for query, one in pairs:
-        plate = one.fit.template.plate
-        ours.append(
-            cut_spots(query.canvas.ink, in_pixels(one.fit.transform, len(plate), SIDE), one.spots, side)
-        )
-        theirs.append(cut_spots(plate, SAME_PIXELS, one.spots, side))
-    (cells,) = backend.run("inspector", np.concatenate(ours), np.concatenate(theirs))
+    """Revise the logit of every pair's spots, in one batch."""
+    cuts = [
+        cut_pair(query.canvas.ink, one.fit.transform, one.fit.template.plate, one.spots, side)
+        for query, one in pairs
+    ]
+    (cells,) = backend.run(
+        "inspector", *(cuts[0] if len(cuts) == 1 else map(np.concatenate, zip(*cuts, strict=True)))
+    )
     logits = iter(np.logaddexp.reduce(cells, axis=1).tolist())
     for spot in (spot for _, one in pairs for spot in one.spots):
         spot[3] += INSPECTORS_SAY * (next(logits) - spot[3])

@@ -4,11 +4,19 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from support import NAMES, scan, template
 
+from runtime.align import circle_of, pose_of
+from runtime.boxes import merge_votes
+from runtime.canvas import make_canvas
+from runtime.geometry import scale_of, similarity
+from runtime.search import search
 from runtime.shortlist import shortlist
+from runtime.shrink import shrink
 from runtime.table import Entry, Table, summary_type
+from runtime.templates import Template
 from runtime.unwrap import unwrap
-from runtime.warp import warp
+from runtime.warp import view, warp
 from train.networks.tower import Tower
 
 
@@ -40,6 +48,47 @@ def test_a_wild_transform_reads_nothing_outside_the_ink(value):
         to_ink = np.eye(3)
         to_ink.flat[place] = value
         assert not warp(ink[1], to_ink, 50, 2).any()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_shrunk_view_is_close_to_opencvs_area_average(seed):
+    draw = np.random.default_rng(seed)
+    image = cv2.resize(scan(NAMES[seed]), (1500, 1200))[7:, 31:]
+    size = draw.integers(100, 500, 2).tolist()
+    assert (
+        np.abs(
+            shrink(image, *size) - cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(int)
+        ).mean()
+        < 1
+    )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_search_finds_a_template_from_a_wrong_circle(seed):
+    draw, canvas = np.random.default_rng(seed), make_canvas(template(NAMES[seed % 5]))
+    plate = Template(view(canvas.ink, np.eye(3), 192).tobytes())
+    found = search(
+        canvas.small, plate, similarity(*draw.uniform([0.88, -5, -0.15, -0.15], [1.15, 5, 0.15, 0.15]))
+    )
+    assert abs(scale_of(found) - 1) < 0.04 and np.abs(found[:2, 2]).max() < 0.03
+
+
+def test_a_turned_pose_keeps_its_circle():
+    circle = np.float32([0.1, -0.2, 0.8])
+    assert circle_of(2 * pose_of(circle) @ similarity(1, 70)) == pytest.approx(circle)
+
+
+def test_votes_for_one_seal_merge_and_a_box_inside_it_is_dropped():
+    votes = [
+        [0.8, 0, 0, 100, 100],
+        [0.8, 10, 0, 110, 100],
+        [0.6, 20, 20, 50, 50],
+        [0.5, 200, 0, 260, 40],
+        [0.1, 0, 300, 9, 309],
+        [0] * 5,
+    ]
+    merged = merge_votes(np.float32(votes).T.reshape(5, 2, 3).copy(), 0.15)
+    assert merged == pytest.approx(np.array([[5, 0, 105, 100, 0.8], [200, 0, 260, 40, 0.5]]))
 
 
 @pytest.mark.parametrize("count", [1, 40, 5000, 60_000])

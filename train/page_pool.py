@@ -63,7 +63,7 @@ def fill(record: np.ndarray, number: int, icons: Path | None, model: Path | None
     record["ink"], record["count"] = sheet.ink, len(boxes)
     record["boxes"][: len(boxes)] = boxes[:, [1, 0, 3, 2]] if sheet.transposed else boxes
     maps, _ = cpu_backend(model).run("detector", sheet.ink[None])
-    guesses = (sheet.on_page(box) for box, _ in merge_votes(maps[0], 0.015))
+    guesses = sheet.on_page(merge_votes(maps[0], 0.015))
     true = [
         box + np.tile(box[2:] - box[:2], 2) * [random.gauss(0, 0.04) for _ in box]
         for box in boxes / sheet.scale

@@ -11,12 +11,12 @@ import numpy as np
 from runtime.align import PLATE_REACH
 from runtime.backends.cpu import CpuBackend
 from runtime.bundle import load_bundle
-from runtime.canvas import SIDE, make_canvas
+from runtime.canvas import make_canvas
 from runtime.cells import cells_of
 from runtime.geometry import pixels_to_unit, sample, similarity
 from runtime.register import FINE_STEPS, refine
-from runtime.spots import cut_spots, suspects
-from runtime.warp import in_pixels, view
+from runtime.spots import cut_pair, cut_spots, suspects
+from runtime.warp import view
 from train.generator import siblings
 from train.generator.artwork import Die, cut
 from train.generator.attacks import attack
@@ -102,8 +102,7 @@ def _spots(
     order = np.argsort(altered[:, 3] * fair + [random.gauss(0, 3) for _ in altered])
     altered = altered[order[: 4 if fair else 2]]
     spots = np.concatenate([harmless, altered])
-    to_canvas = in_pixels(transform, PLATE, SIDE)
-    inks = [cut_spots(ink, way, spots, STORED) for ink, way in ((query.ink, to_canvas), (plate, np.eye(3)))]
+    inks = cut_pair(query.ink, transform, plate, spots, STORED)
     maps = cut_spots(labels, np.eye(3), spots * [1, 1, 2, 1], STORED // 2)
     return [
         (np.stack([inks[0][n], inks[1][n]]), maps[n], spots[n, 3], n >= len(harmless))

@@ -7,6 +7,7 @@ import numpy as np
 from runtime.align import Aligned
 from runtime.backends import Backend
 from runtime.bundle import Bundle
+from runtime.canvas import stacked
 from runtime.gallery import Features
 from runtime.models import Model
 from runtime.score import quantise
@@ -34,4 +35,4 @@ class PolarModel(Model):
 
     def rank(self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table) -> Ranking:
         unwrapped = [unwrap(one.canvas.small, circle) for one, circle in zip(queries, circles, strict=True)]
-        return self.backend.rank(np.array(unwrapped), table)
+        return self.backend.rank(stacked(unwrapped), table)
