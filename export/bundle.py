@@ -40,7 +40,7 @@ OUTPUTS = {
 # The error against torch, as a share of the output's spread.
 TOLERANCE = {"fp32": 1e-3, "int8": 0.15}
 THRESHOLDS = bundle.Thresholds(
-    match=0.75,
+    match=0.78,
     review=0.3,
     visible=0.7,
     legible=0.5,

@@ -14,6 +14,7 @@ from runtime.verify import Comparison, Fit, Hit
 
 # Similarities are the tower's cosines, and fits the correlations of the rough registration.
 RIVAL = 0.10  # Another name this close in similarity must be ruled out before a match.
+TIE = 0.03  # Two twins this close in similarity are both verified, however they fit.
 TWIN = 0.6  # From this similarity on, a template has the query's layout.
 CONTENDER = 0.2  # While nothing has passed, templates this close in similarity get a second look...
 CONTENDERS = 4  # ...up to this many, besides any twins.
@@ -97,7 +98,7 @@ class Matcher:
         for case in cases:
             if case.query.doubt > SURE_CIRCLE:
                 self._correct_circle(case, table)
-        self.check([(case, case.hits[:1]) for case in cases])
+        self.check([(case, case.hits[:1] + [fit.hit for fit in case.fits.values()]) for case in cases])
         if doubtful := [case for case in cases if case.best_score < passing]:
             self._look_again(doubtful, table)
         self.check([(case, case.rivals) for case in cases if case.best_score >= passing])
@@ -142,7 +143,7 @@ class Matcher:
 
     def _look_again(self, cases: list[Case], table: Table) -> None:
         """The best template failed. Try the next ones, and other circles if the locator was unsure."""
-        work = []
+        work, tied = [], []
         for case in cases:
             fitted = case.best_fit >= (SNUG_FIT if case.query.doubt > SURE_CIRCLE else GOOD_FIT)
             unsure = case.query.doubt > SURE_CIRCLE and not fitted
@@ -160,7 +161,10 @@ class Matcher:
                 for hit in near if unsure else near[:1]:
                     self._fit(case, hit, search=True)
             work.append((case, near + twins))
+            if second >= max(TWIN, best - TIE):
+                tied.append((case, case.hits[:2]))
         self.check(work)
+        self.check(tied, every=True)
 
     def _rank_again(self, case: Case, circles: list[np.ndarray], table: Table) -> None:
         """Each template keeps the circle from which it looks most similar."""

@@ -7,11 +7,12 @@ import pytest
 import torch
 from support import NAMES, run, scan_file, template_file
 
-from runtime import Recognizer
+from runtime import ModelError, Recognizer
 from train.generator import fonts
 from train.generator.designs import design
 from train.generator.impression import HARSH, press
 from train.generator.layouts import FAMILIES
+from train.runs import load_network
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +48,12 @@ def test_training_resumes_exactly_where_it_stopped(tmp_path):
         torch.load(tmp_path / folder / "locator.pt")["history"] for folder in ("run", "straight")
     )
     assert len(resumed) == 4 and resumed == pytest.approx(straight)
+
+
+def test_a_checkpoint_with_other_layers_names_the_cause(tmp_path):
+    torch.save({"weights": load_network("inspector").state_dict()}, tmp_path / "verifier.pt")
+    with pytest.raises(ModelError, match="another release"):
+        load_network("verifier", tmp_path)
 
 
 def test_a_fine_tuned_bundle_serves_an_existing_gallery(gallery, recognizer, tmp_path):

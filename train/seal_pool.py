@@ -14,7 +14,7 @@ from train.generator import siblings
 from train.generator.artwork import DIE_SIDE
 from train.generator.attacks import attack
 from train.generator.designs import design
-from train.generator.impression import CLEAN, HARSH, WORN, press
+from train.generator.impression import CLEAN, HARSH, ROUGH, WORN, press
 from train.generator.layouts import FAMILIES
 
 LABEL_SIDE = 128
@@ -51,7 +51,8 @@ def fill(record: np.ndarray, number: int, icons: Path | None, fine: bool) -> Non
     record["circle"] = [die.circle for die in dies]
     record["face"] = [_reduced(die.face, LABEL_SIDE // 2) for die in dies]
     for index in range(4):
-        conditions = random.choices([HARSH, WORN, CLEAN], [12, 63, 25] if fine else [58, 32, 10])[0]
+        shares = [6, 8, 58, 28] if fine else [38, 26, 26, 10]
+        conditions = random.choices([HARSH, ROUGH, WORN, CLEAN], shares)[0]
         colour = original.colour if random.random() < 0.8 else None
         impression = press(random, dies[index // 2], conditions, colour)
         image = attack(random, impression.image) if random.random() < 0.06 else impression.image

@@ -16,7 +16,10 @@ class Locator(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.detail = nn.Sequential(
-            block(2, 16, 4, 2), block(16, 32, 3, 2), block(32, 32, 3, 2), block(32, 32)
+            block(8, 32, (4, 2), (2, 1)),
+            block(32, 32, (3, 2), (2, 1), (1, 0)),
+            block(32, 32, 3, 2),
+            block(32, 32),
         )
         self.context = nn.Sequential(block(32, 48, 3, 2), block(48, 48))
         self.whole = nn.Sequential(block(48, 64, 3, 2), block(64, 64), block(64, 48, 1, 1, 0))
@@ -29,7 +32,7 @@ class Locator(nn.Module):
 
     def forward(self, small: Tensor) -> Tensor:
         """Rows of x, y, radius and their expected error, on a canvas from -1 to 1."""
-        detail = self.detail(planes(small))
+        detail = self.detail(planes(small, 4))
         context = self.context(detail)
         context = self.merge(context + nn.functional.interpolate(self.whole(context), scale_factor=2.0))
         features = self.refine(detail + nn.functional.interpolate(context, scale_factor=2.0))
