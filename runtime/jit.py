@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba import extending
+from llvmlite import ir
+from numba import extending, types
 from numba.core import caching
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,6 +36,20 @@ class _ReadOnlyCache(caching.FunctionCache):
 def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
     """For kernels, an LLVM operation that Numba has no word for."""
     return cast(Callable[..., Any], extending.intrinsic(function))
+
+
+@instruction
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for an element in the second-level cache. Any offset is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        hints = [ir.IntType(32)(hint) for hint in (0, 2, 1)]  # to read; of middling locality; data
+        kind = ir.FunctionType(ir.VoidType(), [data.type, *(hint.type for hint in hints)])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [data.type], kind)
+        builder.call(function, [builder.gep(data, [arguments[1]]), *hints])
+
+    return types.none(array, types.int64), generate
 
 
 def kernel(function: Function) -> Function:

@@ -3,28 +3,10 @@
 OpenCV's area filter is slower, and spreads a large image over every core of the host.
 """
 
-from typing import Any
-
 import cv2
 import numpy as np
-from llvmlite import ir
-from numba import types
 
-from runtime.jit import instruction, kernel
-
-
-@instruction
-def _prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Ask for a byte in the second-level cache. Any offset is safe."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        hints = [ir.IntType(32)(hint) for hint in (0, 2, 1)]  # to read; of middling locality; data
-        kind = ir.FunctionType(ir.VoidType(), [data.type, *(hint.type for hint in hints)])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [data.type], kind)
-        builder.call(function, [builder.gep(data, [arguments[1]]), *hints])
-
-    return types.none(array, types.int64), generate
+from runtime.jit import kernel, prefetch
 
 
 @kernel
@@ -85,7 +67,7 @@ def _average(
         target, following = result[y], boxed[channels:]
         ahead, pace = (int((y + 1) * down) + 1) * stride, int(down * stride / len(target)) + 1
         for place in range(len(target)):
-            _prefetch(flat, ahead + place * pace)  # A page is not in the cache: its next rows come meanwhile.
+            prefetch(flat, ahead + place * pace)  # A page is not in the cache: its next rows come meanwhile.
             first, second = np.float32(boxed[starts[place]]), np.float32(following[starts[place]])
             target[place] = np.int32((first + (second - first) * parts[place]) * scale + np.float32(0.5))
     return result.reshape(height, width, channels)

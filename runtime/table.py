@@ -8,7 +8,7 @@ import numpy as np
 SHORTLIST = 256
 RANKED = 32
 RESIDENT_BYTES = 48 << 20  # Details that would take more stay in the gallery file.
-SPAN = 1024
+SPAN = 128
 Fetch = Callable[[list[int]], bytearray]  # the details of these impressions, end to end
 
 
