@@ -45,6 +45,7 @@ THRESHOLDS = bundle.Thresholds(
     visible=0.7,
     legible=0.5,
     agreement=0.85,
+    lettering=0.4,
     size=0.06,
     detect=0.58,
     close_up=[-10.5, -6, -2, 2],

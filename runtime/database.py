@@ -17,7 +17,13 @@ from runtime.errors import GalleryError, cause_of
 
 FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"SEAL")
-SETTINGS = ("page_size = 16384", "secure_delete = ON", "foreign_keys = ON", "synchronous = EXTRA")
+SETTINGS = (
+    "page_size = 16384",
+    "cache_size = 48",
+    "secure_delete = ON",
+    "foreign_keys = ON",
+    "synchronous = EXTRA",
+)
 TRUTH = (
     """CREATE TABLE impressions (
         id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, digest TEXT NOT NULL,

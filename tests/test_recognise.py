@@ -4,6 +4,7 @@ import io
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -176,6 +177,13 @@ def test_a_bar_does_not_match_a_line_of_text(recognizer):
     bar[top + 4 : top + height - 8, left : left + width] = 0
     assert recognizer.compare(text, text)
     assert not recognizer.compare(text, bar)
+
+
+def test_a_form_with_the_same_frame_and_other_faint_words_goes_to_review(recognizer):
+    form, other = (Path(__file__).parent / "data" / f"{name}.jpg" for name in ("form", "other-form"))
+    (seal,) = recognizer.compare(form, other).seals
+    assert seal.decision == "review" and "lettering" in seal.reason
+    assert recognizer.compare(form, turned(cv2.imread(str(form)), 10))
 
 
 def numbered(number):

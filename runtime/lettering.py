@@ -1,0 +1,32 @@
+"""Whether two plates share their lettering, and not only a frame.
+
+The verifier forgives missing ink, so a form with faint or other words can pass on its rules alone.
+Along a rule the ink does not change. So each cell is compared in the direction in which the
+template changes least, where only lettering and corners show.
+"""
+
+import cv2
+import numpy as np
+
+from runtime.cells import AREA, CELL
+
+SMOOTH, SLOPE = np.array([1, 2, 1], np.float32) / 4, np.array([-1, -2, 0, 2, 1], np.float32) / 8
+NOISE = 2  # A gentler slope is the paper's.
+
+
+def _slopes(plate: np.ndarray) -> np.ndarray:
+    """Cells x (across, down) x pixels."""
+    count, kernels = len(plate) // CELL, ((SLOPE, SMOOTH), (SMOOTH, SLOPE))
+    slopes = np.array([cv2.sepFilter2D(plate, cv2.CV_32F, *pair) for pair in kernels])
+    return slopes.reshape(2, count, CELL, count, CELL).transpose(1, 3, 0, 2, 4).reshape(-1, 2, AREA)
+
+
+def lettering_fit(query: np.ndarray, template: np.ndarray) -> float:
+    """A correlation, in which the template's busiest cells count most. Each plate has one channel."""
+    ours, theirs = _slopes(query), _slopes(template)
+    (xx, xy), (_, yy) = np.einsum("cap,cbp->abc", theirs, theirs)
+    turn = np.arctan2(2 * xy, xx - yy) / 2
+    least_change = np.stack([-np.sin(turn), np.cos(turn)], 1)
+    ours, theirs = (np.einsum("ca,cap->cp", least_change, slopes) for slopes in (ours, theirs))
+    busy, shown = (theirs * theirs).sum(1), (ours * ours).sum(1) + AREA * NOISE**2
+    return float(((ours * theirs).sum(1) * np.sqrt(busy / shown)).sum() / (busy.sum() + 1))
