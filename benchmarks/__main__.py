@@ -94,7 +94,7 @@ def main() -> None:
         folders[-1].mkdir(parents=True, exist_ok=True)
         given = options.device, options.model, options.real, options.icons, options.scale
         bench = Bench(*given, folders[0], folders[1], folders[2], tuple(options.schedule))
-        for name in names:
+        for name in dict.fromkeys(names):
             print(name)
             for figure in SUITES[name](bench):
                 print(figure.line(), flush=True)

@@ -32,8 +32,8 @@ from train.runs import load_network
 STEPS = {
     "locator": 13000,
     "tower": 5000,
-    "verifier": 50000,
-    "inspector": 37000,
+    "verifier": 80000,
+    "inspector": 100000,
     "detector": 45000,
     "sifter": 6000,
 }
