@@ -39,7 +39,7 @@ class Thresholds:
     visible: float  # the least share of the seal that both impressions must show
     legible: float  # the least share of the gaps between strokes that must be open
     agreement: float  # the least share of the visible lettering that must agree
-    lettering: float  # the least fit of the lettering, where the tower is unsure
+    lettering: list[float]  # the least fit of the lettering: of most templates, and of a nearly bare frame
     size: float  # the most that the physical size may differ, as a share
     detect: float  # the least confidence of a box on a page
     close_up: list[

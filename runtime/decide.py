@@ -7,11 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from runtime.bundle import Bundle, Thresholds
-from runtime.lettering import lettering_fit
+from runtime.lettering import only_frame_agrees
 from runtime.results import Candidate, Decision
 from runtime.verify import Comparison
 
-CLOSE = 0.7  # A shared frame seldom makes the tower's cosine higher.
 UNKNOWN: tuple[Decision, str] = "unknown", "no enrolled seal resembles it"
 
 
@@ -39,10 +38,9 @@ def veto(comparison: Comparison, thresholds: Thresholds) -> str | None:
         return f"too much ink: resembles {name}, but the strokes have run together"
     if comparison.agreement < thresholds.agreement:
         return f"resembles {name}, but many strokes differ"
-    similar = comparison.fit.hit.similarity >= CLOSE  # That spares most matches the check.
-    if (
-        not similar
-        and lettering_fit(comparison.registered[..., 0], comparison.fit.template.full) < thresholds.lettering
+    fit = comparison.fit
+    if only_frame_agrees(
+        comparison.registered[..., 0], fit.template.full, fit.hit.similarity, thresholds.lettering
     ):
         return f"resembles {name} in outline, but its lettering does not agree"
     return None

@@ -12,6 +12,9 @@ from runtime.cells import AREA, CELL
 
 SMOOTH, SLOPE = np.array([1, 2, 1], np.float32) / 4, np.array([-1, -2, 0, 2, 1], np.float32) / 8
 NOISE = 2  # A gentler slope is the paper's.
+SPARSE = 0.09  # A template with a smaller share of lettering is nearly all frame.
+# A shared frame alone seldom lifts the tower's similarity past the first, or a sparse template's past the second.
+CLOSE, SAME_WORDS = 0.7, 0.82
 
 
 def _slopes(plate: np.ndarray) -> np.ndarray:
@@ -21,12 +24,21 @@ def _slopes(plate: np.ndarray) -> np.ndarray:
     return slopes.reshape(2, count, CELL, count, CELL).transpose(1, 3, 0, 2, 4).reshape(-1, 2, AREA)
 
 
-def lettering_fit(query: np.ndarray, template: np.ndarray) -> float:
-    """A correlation, in which the template's busiest cells count most. Each plate has one channel."""
+def only_frame_agrees(query: np.ndarray, template: np.ndarray, similarity: float, least: list[float]) -> bool:
+    """Each plate has one channel. `least` is the fit that most templates need, then one that is nearly all frame."""
+    if similarity >= SAME_WORDS:
+        return False
+    fit, share = _lettering(query, template)
+    return fit < least[1] if share < SPARSE else fit < least[0] and similarity < CLOSE
+
+
+def _lettering(query: np.ndarray, template: np.ndarray) -> tuple[float, float]:
+    """A correlation, in which the template's busiest cells count most; and the lettering's share of its slopes."""
     ours, theirs = _slopes(query), _slopes(template)
     (xx, xy), (_, yy) = np.einsum("cap,cbp->abc", theirs, theirs)
     turn = np.arctan2(2 * xy, xx - yy) / 2
     least_change = np.stack([-np.sin(turn), np.cos(turn)], 1)
     ours, theirs = (np.einsum("ca,cap->cp", least_change, slopes) for slopes in (ours, theirs))
     busy, shown = (theirs * theirs).sum(1), (ours * ours).sum(1) + AREA * NOISE**2
-    return float(((ours * theirs).sum(1) * np.sqrt(busy / shown)).sum() / (busy.sum() + 1))
+    fit = ((ours * theirs).sum(1) * np.sqrt(busy / shown)).sum() / (busy.sum() + 1)
+    return float(fit), float(busy.sum() / ((xx + yy).sum() + 1))
