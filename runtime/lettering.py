@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from runtime.cells import AREA, CELL
+from runtime.search import BINOMIAL
 
-SMOOTH, SLOPE = np.array([1, 2, 1], np.float32) / 4, np.array([-1, -2, 0, 2, 1], np.float32) / 8
+SLOPE = np.array([-1, -2, 0, 2, 1], np.float32) / 8
 NOISE = 2  # A gentler slope is the paper's.
 SPARSE = 0.09  # A template with a smaller share of lettering is nearly all frame.
 # A shared frame alone seldom lifts the tower's similarity past the first, or a sparse template's past the second.
@@ -19,7 +20,7 @@ CLOSE, SAME_WORDS = 0.7, 0.82
 
 def _slopes(plate: np.ndarray) -> np.ndarray:
     """Cells x (across, down) x pixels."""
-    count, kernels = len(plate) // CELL, ((SLOPE, SMOOTH), (SMOOTH, SLOPE))
+    count, kernels = len(plate) // CELL, ((SLOPE, BINOMIAL), (BINOMIAL, SLOPE))
     slopes = np.array([cv2.sepFilter2D(plate, cv2.CV_32F, *pair) for pair in kernels])
     return slopes.reshape(2, count, CELL, count, CELL).transpose(1, 3, 0, 2, 4).reshape(-1, 2, AREA)
 

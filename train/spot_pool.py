@@ -11,7 +11,7 @@ import numpy as np
 from runtime.align import PLATE_REACH
 from runtime.backends.cpu import CpuBackend
 from runtime.bundle import load_bundle
-from runtime.canvas import make_canvas
+from runtime.canvas import dark, make_canvas
 from runtime.cells import cells_of
 from runtime.geometry import pixels_to_unit, sample, similarity
 from runtime.register import FINE_STEPS, refine
@@ -85,18 +85,18 @@ def _spots(
 ) -> list[tuple[np.ndarray, np.ndarray, float, bool]]:
     to_die = circle @ similarity(PLATE_REACH, random.uniform(0, 360))
     plate = view(template.ink, template.from_die @ to_die, PLATE)
-    dark = cv2.extractChannel(plate, 0)
-    transform, _ = refine(query.ink, cells_of(dark), query.from_die @ to_die, FINE_STEPS)
+    full = dark(plate)
+    transform, _ = refine(query.ink, cells_of(full), query.from_die @ to_die, FINE_STEPS)
     logits, _, shown = backend.run("verifier", view(query.ink, transform, PLATE)[None], plate[None])[0][0]
     labels = sample(differs, to_die @ pixels_to_unit(PLATE), PLATE)
     plainly, at_all = cv2.split(cv2.resize(labels, logits.shape, interpolation=cv2.INTER_AREA))
     changed = (plainly > 4) & (plainly > 0.3 * cv2.dilate(plainly, None)) & (shown > -0.5)  # type: ignore[call-overload]
     untouched = cv2.dilate(at_all, None) < 2  # type: ignore[call-overload]
-    harmless = suspects(np.where(untouched, logits, np.float32(-99)), dark, 3, -5.0)
+    harmless = suspects(np.where(untouched, logits, np.float32(-99)), full, 3, -5.0)
     # Each change is judged by its best spot.
     count, changes = cv2.connectedComponents((at_all > 4).astype(np.uint8), connectivity=4)
     masks = [np.where(changed & (changes == number), logits, np.float32(-99)) for number in range(1, count)]
-    altered = np.concatenate([harmless[:0], *(suspects(mask, dark, 1, -7.0) for mask in masks[:14])])
+    altered = np.concatenate([harmless[:0], *(suspects(mask, full, 1, -7.0) for mask in masks[:14])])
     # On fair prints, most changes are too plain to teach anything. On poor ones, the hardest are lost.
     fair = query.fair and template.fair
     order = np.argsort(altered[:, 3] * fair + [random.gauss(0, 3) for _ in altered])

@@ -8,7 +8,7 @@ import numpy as np
 
 from runtime.align import Aligned
 from runtime.gallery import Features
-from runtime.geometry import similarity, unit_to_pixels
+from runtime.geometry import pixels_to_unit, similarity
 from runtime.jit import kernel
 from runtime.models import Model, ranking_of
 from runtime.shrink import shrink
@@ -37,9 +37,7 @@ def network_input(crop: np.ndarray, correct_rotation: bool) -> np.ndarray:
     height, width = (max(3, round(length * 2 * SIDE / max(gray.shape))) for length in gray.shape)
     gray = shrink(gray, width, height)[..., 0]
     degrees = main_direction(cv2.GaussianBlur(gray, (5, 5), 0)) if correct_rotation else 0
-    to_gray = similarity(SIDE, degrees, (width - 1) / 2, (height - 1) / 2) @ np.linalg.inv(
-        unit_to_pixels(2 * SIDE)
-    )
+    to_gray = similarity(SIDE, degrees, (width - 1) / 2, (height - 1) / 2) @ pixels_to_unit(2 * SIDE)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     square = cv2.warpAffine(gray, to_gray[:2], (2 * SIDE, 2 * SIDE), flags=flags, borderValue=255)
     return cv2.resize(square, (SIDE, SIDE))
