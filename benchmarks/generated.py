@@ -12,15 +12,15 @@ import numpy as np
 
 from benchmarks.figures import Bench, Figure, share
 from benchmarks.real import matched, nearest
-from runtime import score, shortlist
-from runtime.align import align
 from runtime.backends import open_backend
 from runtime.bundle import load_bundle
-from runtime.gallery import Gallery
-from runtime.geometry import turn_of
-from runtime.index import Index
-from runtime.models import open_model
-from runtime.unwrap import unwrap
+from runtime.gallery.index import Index
+from runtime.gallery.store import Gallery
+from runtime.imaging.geometry import turn_of
+from runtime.retrieve import correlate, shortlist
+from runtime.retrieve.align import align
+from runtime.retrieve.model import open_model
+from runtime.retrieve.unwrap import unwrap
 from train.generator import siblings
 from train.generator.artwork import cut
 from train.generator.attacks import attack, turned
@@ -114,14 +114,14 @@ def _shortlist_recall(bench: Bench, path: Path, crops: list[np.ndarray]) -> Iter
         rows, vectors, scales = np.arange(count), table.vectors[:count], table.vector_scales
         spectra = table.details_of(rows)
         for (query,) in (align(backend, [crop]) for crop in crops):
-            (spectrum,), (vector,) = backend.run("tower", unwrap(query.canvas.small, query.circle)[None])
-            (best,), _, _ = score.rank(spectrum, rows, spectra, table.detail_scales, 1)
+            (spectrum,), (vector,) = backend.run("encoder", unwrap(query.ink.small, query.circle)[None])
+            (best,), _, _ = correlate.rank(spectrum, rows, spectra, table.detail_scales, 1)
             thinned = shortlist.nearest_signs(
                 vector, table.signs, count, max(1, int(count * shortlist.SCANNED_SHARE))
             )
             lists = (
-                shortlist.shortlist(vector, vectors, scales, table.signs),
-                shortlist.best_rows(vector, thinned, vectors, scales),
+                shortlist.shortlist(vector, vectors, scales, table.signs, 32),
+                shortlist.best_rows(vector, thinned, vectors, scales, 32),
             )
             kept.append([best in one for one in lists])
     yield share("the shortlist keeps the exact search's answer", (one for one, _ in kept), at_least=99.8)

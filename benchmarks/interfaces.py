@@ -18,8 +18,8 @@ from PIL import Image
 from benchmarks.figures import Bench, Figure, latency, milliseconds
 from benchmarks.processes import measured, sealmatch, serving
 from benchmarks.serving import Client
-from runtime import report
-from runtime.gallery import Gallery
+from runtime.gallery.store import Gallery
+from runtime.reporting import report
 from train.generator.designs import LETTERED, design
 from train.generator.impression import CLEAN, WORN, press
 from train.generator.pages import stamped_page
@@ -90,7 +90,7 @@ def _python(bench: Bench, inputs: Inputs) -> Iterator[Figure]:
     with bench.recognizer(inputs.gallery) as recognizer:
         recognizer.warm_up()
         jobs: dict[str, Callable[[int], Any]] = {
-            "enrol": lambda n: recognizer.enroll(f"spare{n}", inputs.spare),
+            "enroll": lambda n: recognizer.enroll(f"spare{n}", inputs.spare),
             "remove": lambda n: recognizer.remove(f"spare{n}"),
             "identify": lambda _: recognizer.identify(inputs.crop),
             "verify": lambda _: recognizer.verify("0", inputs.crop),
@@ -107,7 +107,7 @@ def _command_line(bench: Bench, inputs: Inputs) -> Iterator[Figure]:
     """Each from process start to exit."""
     gallery, name = inputs.gallery, f"command line, {inputs.label}"
     commands: dict[str, Callable[[int], list[str]]] = {
-        "enrol": lambda n: sealmatch(bench, "enroll", gallery, inputs.spare, "--name", f"spare{n}"),
+        "enroll": lambda n: sealmatch(bench, "enroll", gallery, inputs.spare, "--name", f"spare{n}"),
         "remove": lambda n: [sys.executable, "-m", "runtime", "remove", str(gallery), f"spare{n}"],
         "identify": lambda _: sealmatch(bench, "identify", gallery, inputs.crop),
         "verify": lambda _: sealmatch(bench, "verify", gallery, "0", inputs.crop),
@@ -133,7 +133,7 @@ def _http(bench: Bench, inputs: Inputs) -> Iterator[Figure]:
     with serving(bench, inputs.gallery, 1) as port, closing(Client(port, inputs.gallery)) as client:
         yield Figure(f"{name}: start-up", 1000 * (time.perf_counter() - start), "ms")
         jobs: dict[str, Callable[[int], Any]] = {
-            "enrol": lambda n: client.succeed("PUT", f"/v1/seals/spare{n}", spare),
+            "enroll": lambda n: client.succeed("PUT", f"/v1/seals/spare{n}", spare),
             "remove": lambda n: client.succeed("DELETE", f"/v1/seals/spare{n}"),
             "identify": lambda _: client.identify(crop),
             "verify": lambda _: client.succeed("POST", "/v1/verify/0", crop),

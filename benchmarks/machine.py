@@ -68,7 +68,7 @@ def peaks() -> Peaks:
     image, kernel, depth = np.ones((1, 128, 32, 32)), np.ones((128, 128, 3, 3)), 6
     work, padded = depth * kernel.size * 32 * 32, {"pads": [1] * 4}
     scale, zero = np.array(0.01, np.float32), np.array(0, np.uint8)
-    quantised: list[np.ndarray] = [
+    quantized: list[np.ndarray] = [
         scale,
         zero,
         kernel.astype(np.int8),
@@ -79,7 +79,7 @@ def peaks() -> Peaks:
     ]
     source, target = np.ones((2, 8 << 20), np.uint8)
     return Peaks(
-        work / _seconds([("QLinearConv", quantised, padded)] * depth, image.astype(np.uint8)),
+        work / _seconds([("QLinearConv", quantized, padded)] * depth, image.astype(np.uint8)),
         work
         / _seconds([("Conv", [kernel.astype(np.float32) / 1152], padded)] * depth, image.astype(np.float32)),
         2 * source.size / _median_seconds(lambda: np.copyto(target, source), 60),

@@ -14,7 +14,7 @@ from benchmarks.figures import Bench, Figure, latency, milliseconds, share
 from benchmarks.processes import measured, sealmatch
 from benchmarks.real import design_of, enroll_all, matched, nearest, read_seals
 from runtime import Recognizer
-from runtime.samples import enroll_samples
+from runtime.samples import TEMPLATES
 from train.generator.designs import design
 from train.generator.impression import CLEAN, press
 from train.generator.pages import stamped_page
@@ -46,7 +46,8 @@ def real_pages(bench: Bench) -> Iterator[Figure]:
             marks[row["page"]][row["kind"]].append(box)
     tallies: dict[tuple[str, str], list[bool]] = defaultdict(list)
     with bench.recognizer() as unrelated, bench.recognizer() as enrolled:
-        enroll_samples(unrelated)
+        for sample, template in TEMPLATES.items():
+            unrelated.enroll(sample, template)
         enroll_all(enrolled, {name: images[0] for name, images in read_seals(bench.real / "seals").items()})
         for page, kinds in marks.items():
             image = np.asarray(cv2.imread(str(bench.real / "pages" / page)))

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from benchmarks.machine import one_core_session
-from runtime.models.ss_net import network_input
+from runtime.retrieve.papers.ss_net import network_input
 from train.networks.ss_net import SsNet
 from train.papers import load_paper_run
 

@@ -14,18 +14,18 @@ import torch
 from benchmarks.figures import Bench, Figure, latency, milliseconds
 from benchmarks.processes import measured, sealmatch
 from benchmarks.speed import workload
-from runtime.align import align
 from runtime.backends import open_backend
 from runtime.bundle import DEFAULT, load_bundle
-from runtime.canvas import make_canvas
-from runtime.gallery import Gallery
-from runtime.index import Index
-from runtime.match import Case, Matcher
-from runtime.models import Model, open_model
-from runtime.score import TURNS
-from runtime.shortlist import shortlist
-from runtime.table import RANKED, SHORTLIST, Table, summary_type
-from train.networks.tower import correlate
+from runtime.gallery.index import Index
+from runtime.gallery.store import Gallery
+from runtime.gallery.table import RANKED, SHORTLIST, Table, summary_type
+from runtime.imaging.ink import make_ink_image
+from runtime.retrieve.align import align
+from runtime.retrieve.correlate import TURNS
+from runtime.retrieve.model import Model, open_model
+from runtime.retrieve.shortlist import shortlist
+from runtime.verify.match import Case, Matcher
+from train.networks.encoder import correlate
 from train.runs import load_network
 
 
@@ -68,7 +68,8 @@ def _beside_faiss(table: Table) -> Iterator[Figure]:
     count = len(table)
     vectors = table.vectors[:count] * table.vector_scales[:count, None]
     ours = milliseconds(
-        lambda query: shortlist(query, table.vectors[:count], table.vector_scales, table.signs), vectors[:50]
+        lambda query: shortlist(query, table.vectors[:count], table.vector_scales, table.signs, 32),
+        vectors[:50],
     )
     yield Figure(f"{count:,}: the shortlist, p50", float(np.median(ours)), "ms")
     for recipe in ("Flat", "PQ32x4fs"):
@@ -111,8 +112,8 @@ def galleries(bench: Bench) -> Iterator[Figure]:
 
 
 def _plain_torch(bench: Bench, table: Table, device: str) -> Callable[[np.ndarray], object]:
-    locator, tower = (
-        load_network(name, bench.model or DEFAULT, device=device).eval() for name in ("locator", "tower")
+    locator, encoder = (
+        load_network(name, bench.model or DEFAULT, device=device).eval() for name in ("locator", "encoder")
     )
     rows = slice(0, len(table))
     vectors, spectra, scales = (
@@ -127,8 +128,8 @@ def _plain_torch(bench: Bench, table: Table, device: str) -> Callable[[np.ndarra
 
     @torch.no_grad()
     def rank(crop: np.ndarray) -> object:
-        small = torch.from_numpy(make_canvas(crop).small[None]).to(device)
-        spectrum, vector = tower(tower.unwrap(small, locator(small)[:, :3]))
+        small = torch.from_numpy(make_ink_image(crop).small[None]).to(device)
+        spectrum, vector = encoder(encoder.unwrap(small, locator(small)[:, :3]))
         rows = (vectors @ vector[0]).topk(min(SHORTLIST, len(table))).indices
         scores = correlate(spectrum, spectra[rows].float(), turns)[0].amax(1) * scales[rows]
         return rows[scores.topk(min(RANKED, len(table))).indices].cpu()

@@ -13,10 +13,10 @@ from benchmarks.figures import Bench, Figure, share
 from benchmarks.peers import Namer, Templates
 from benchmarks.real import enroll_all, nearest
 from export.bundle import export_bundle
-from runtime.evaluation import Outcome
-from runtime.models.ss_net import network_input
-from runtime.plots import write_plots
-from train import seal48
+from runtime.reporting.evaluation import Outcome
+from runtime.reporting.plots import write_plots
+from runtime.retrieve.papers.ss_net import network_input
+from train.datasets import seal48
 from train.loop import plot_losses
 from train.papers import SsNetRecipe, train_ss_net
 

@@ -86,7 +86,7 @@ def http(bench: Bench) -> Iterator[Figure]:
 
 
 def soak(bench: Bench) -> Iterator[Figure]:
-    """Scans, bad files, look-ups, enrolments and removals at once. Each answer is checked against its request."""
+    """Scans, bad files, look-ups, enrollments and removals at once. Each answer is checked against its request."""
     work, gallery = workload(bench), bench.scratch / "soak.db"
     shutil.copy(work.gallery, gallery)
     files, spare = _jpegs(work.genuine), _jpegs(work.strangers)

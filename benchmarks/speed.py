@@ -23,7 +23,7 @@ class Workload:
     templates: list[np.ndarray]
     genuine: list[np.ndarray]  # in the templates' order
     strangers: list[np.ndarray]
-    enrolment: np.ndarray  # milliseconds each
+    enrollment: np.ndarray  # milliseconds each
 
 
 def _crop(image: np.ndarray) -> np.ndarray:
@@ -42,10 +42,10 @@ def workload(bench: Bench) -> Workload:
     gallery = bench.scratch / "speed.db"
     with bench.recognizer(gallery) as recognizer:
         recognizer.warm_up()
-        enrolment = milliseconds(
+        enrollment = milliseconds(
             lambda number: recognizer.enroll(str(number), templates[number]), range(size)
         )
-    return Workload(gallery, templates[:size], scans[:size], scans[size:], enrolment)
+    return Workload(gallery, templates[:size], scans[:size], scans[size:], enrollment)
 
 
 def crops_per_second(bench: Bench, gallery: Path, crops: list, threads: int) -> float:
@@ -76,7 +76,7 @@ def speed(bench: Bench) -> Iterator[Figure]:
     yield Figure("throughput, one thread", rates[0], "/s")
     if rates[1:]:
         yield Figure("two threads, over one", rates[1] / rates[0], "x", at_least=1.8)
-    yield Figure("enrolment, each synced to disk", 1000 / float(work.enrolment.mean()), "/s", at_least=100)
+    yield Figure("enrollment, each synced to disk", 1000 / float(work.enrollment.mean()), "/s", at_least=100)
 
     folder = bench.scratch / "crops"
     folder.mkdir()

@@ -16,12 +16,12 @@ from benchmarks.speed import workload
 from runtime import Recognizer, align, index, verify
 from runtime.backends.cpu import CpuBackend
 from runtime.bundle import Bundle, Network, load_bundle
-from runtime.canvas import SIDE
-from runtime.models.polar import PolarModel
+from runtime.imaging.ink import SIDE
+from runtime.retrieve.polar import PolarModel
 
 # Each stage's functions. Time inside another stage's does not count twice.
 STAGES: list[tuple[str, Any, str]] = [
-    ("ink", align, "make_canvas"),
+    ("ink", align, "make_ink_image"),
     ("unwrap and score", PolarModel, "rank"),
     ("gallery", index.Index, "table"),
     ("gallery", index.Index, "_template"),
@@ -47,7 +47,7 @@ def multiply_adds(network: Network) -> int:
 def _floors(bundle: Bundle, machine: Peaks, runs: dict[str, float], templates: int) -> dict[str, float]:
     """Seconds: the longer of a stage's arithmetic at the core's peak, and of its bytes. Counts are approximate."""
     plate, crop = bundle.networks["verifier"].inputs[0].shape[0] ** 2, 224 * 224 * 3
-    spectrum, vector = (math.prod(tensor.shape) for tensor in bundle.networks["tower"].outputs)
+    spectrum, vector = (math.prod(tensor.shape) for tensor in bundle.networks["encoder"].outputs)
     bilinear, gauss_newton = 8, 8  # multiply-adds a pixel
     work = {
         "ink": (SIDE * SIDE * (3 * 4 + 16), crop + 2 * SIDE * SIDE),

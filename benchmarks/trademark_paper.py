@@ -12,12 +12,12 @@ from benchmarks.figures import Bench, Figure, share
 from benchmarks.real import enroll_all
 from export.bundle import export_bundle
 from runtime import Candidate
-from runtime.models.trademark import feature_vector
+from runtime.retrieve.papers.trademark import feature_vector
 from train.generator.artwork import cut
 from train.generator.impression import CLEAN, press
 from train.generator.pictures import icon, icon_files
-from train.lessons.classifying import pattern
 from train.papers import train_trademarks
+from train.tasks.trademark import pattern
 
 TESTS = [(side, quarter_turns) for side in (80, 110) for quarter_turns in (0, 1)]
 TIE = 0.01  # With no threshold, outputs this close to the highest count as a multiple recognition.

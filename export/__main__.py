@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from runtime.backends import PRECISIONS
-from runtime.bundle import DEFAULT, load_bundle
+from runtime.bundle import load_bundle
 from runtime.cli.output import complain
 from runtime.errors import SealmatchError
 
@@ -13,7 +13,7 @@ from runtime.errors import SealmatchError
 def _bundle(options: argparse.Namespace) -> None:
     from export.bundle import export_bundle  # Only this half needs torch.
 
-    bundle = export_bundle([*options.runs, DEFAULT], options.output, options.designs)
+    bundle = export_bundle(options.runs, options.output, options.designs)
     print(f"{options.output}: model {bundle.fingerprint}, checked against torch")
 
 

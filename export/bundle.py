@@ -5,7 +5,7 @@ import logging
 import shutil
 import tempfile
 import warnings
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -18,38 +18,28 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from export.calibrate import calibrate
 from export.examples import examples, sample_images
-from export.quantise import quantise
+from export.quantize import quantize
 from runtime import bundle
+from runtime.config import Config, Thresholds
 from runtime.errors import ModelError
-from runtime.models.ss_net import network_input
-from runtime.models.trademark import feature_vector
+from runtime.retrieve.papers.ss_net import network_input
+from runtime.retrieve.papers.trademark import feature_vector
 from train.papers import SETTINGS, load_paper_run
-from train.runs import NETWORKS, WEIGHTS, load_network
+from train.runs import NETWORKS, load_network
 
 OPSET = 18
 OUTPUTS = {
     "locator": ["found"],
-    "tower": ["spectrum", "vector"],
+    "encoder": ["spectrum", "vector"],
     "verifier": ["maps"],
-    "inspector": ["cells"],
+    "patch_verifier": ["cells"],
     "detector": ["maps", "close_up"],
-    "sifter": ["marked"],
+    "box_classifier": ["marked"],
     "ss_net": ["features"],
     "classifier": ["marks"],
 }
 # The error against torch, as a share of the output's spread.
 TOLERANCE = {"fp32": 1e-3, "int8": 0.15}
-THRESHOLDS = bundle.Thresholds(
-    match=0.78,
-    review=0.3,
-    visible=0.7,
-    legible=0.5,
-    agreement=0.85,
-    lettering=[0.4, 0.66],
-    size=0.06,
-    detect=0.58,
-    close_up=[-10.5, -6, -2, 2],
-)
 
 
 def _folded(network: nn.Module) -> nn.Module:
@@ -96,7 +86,7 @@ def _export(name: str, network: nn.Module, inputs: dict[str, np.ndarray], path: 
     _write_onnx(_folded(network), inputs, OUTPUTS[name], path)
     _check(path, inputs, expected, "fp32")
     if name in NETWORKS:
-        quantise(path, inputs)
+        quantize(path, inputs)
         _check(path, inputs, expected, "int8")
     ends = {"inputs": inputs, "outputs": dict(zip(OUTPUTS[name], expected, strict=True))}
     return {
@@ -112,14 +102,19 @@ def _shipped(key: str) -> Any:
     return json.loads((bundle.DEFAULT / bundle.MANIFEST).read_bytes())[key]
 
 
+def _copy_shipped(name: str, draft: Path) -> Any:
+    shutil.copyfile(bundle.DEFAULT / f"{name}.onnx", draft / f"{name}.onnx")
+    return _shipped("networks")[name]
+
+
 def _write_manifest(
-    draft: Path, kind: str, thresholds: bundle.Thresholds, settings: dict[str, Any], ends: dict[str, Any]
+    draft: Path, kind: str, config: Config, settings: dict[str, Any], ends: dict[str, Any]
 ) -> None:
     manifest = {
         "format": bundle.FORMAT,
         "kind": kind,
         "fingerprint": bundle.fingerprint(draft.glob("*.onnx")),
-        "thresholds": asdict(thresholds),
+        "config": asdict(config),
         "settings": settings,
         "networks": ends,
     }
@@ -127,26 +122,23 @@ def _write_manifest(
 
 
 def _draft_default(sources: list[Path], draft: Path, designs: int) -> None:
-    ends, weights, inputs = {}, dict[str, Any](), examples()
+    ends, inputs = {}, examples()
     for name in NETWORKS:
-        network = load_network(name, *sources).to(memory_format=torch.contiguous_format).eval()
-        weights |= {f"{name}.{key}": value.numpy() for key, value in network.state_dict().items()}
-        ends[name] = _export(name, network, inputs[name], draft / f"{name}.onnx")
-    np.savez(draft / WEIGHTS, **weights)
-    _write_manifest(draft, "sealmatch", THRESHOLDS, _shipped("settings"), ends)
+        if any((source / f"{name}.pt").exists() for source in sources):
+            network = load_network(name, *sources).to(memory_format=torch.contiguous_format).eval()
+            ends[name] = _export(name, network, inputs[name], draft / f"{name}.onnx")
+        else:
+            ends[name] = _copy_shipped(name, draft)
+    _write_manifest(draft, "sealmatch", Config(), _shipped("settings"), ends)
     if designs:
-        _write_manifest(draft, "sealmatch", THRESHOLDS, {"calibration": calibrate(draft, designs)}, ends)
+        _write_manifest(draft, "sealmatch", Config(), {"calibration": calibrate(draft, designs)}, ends)
 
 
 def _draft_paper(run: Path, draft: Path) -> None:
     """Neither paper finds seals on pages, so the shipped networks for that come along."""
     settings, network = load_paper_run(run)
-    kind, ends = (
-        settings.pop("kind"),
-        {name: _shipped("networks")[name] for name in ("detector", "sifter", "locator")},
-    )
-    for name in ends:
-        shutil.copyfile(bundle.DEFAULT / f"{name}.onnx", draft / f"{name}.onnx")
+    kind = settings.pop("kind")
+    ends = {name: _copy_shipped(name, draft) for name in ("detector", "box_classifier", "locator")}
     if kind == "ss-net":
         name, inputs = (
             "ss_net",
@@ -157,16 +149,16 @@ def _draft_paper(run: Path, draft: Path) -> None:
         vectors = np.array([feature_vector(crop) for crop in sample_images()])
         name, inputs = "classifier", {"features": np.ascontiguousarray(vectors[:, : settings["features"]])}
     ends[name] = _export(name, network, inputs, draft / f"{name}.onnx")
-    _write_manifest(draft, kind, replace(THRESHOLDS, review=0.5), settings, ends)
+    _write_manifest(draft, kind, Config(thresholds=Thresholds(review=0.5)), settings, ends)
 
 
 def export_bundle(sources: list[Path], folder: Path, designs: int = 0) -> bundle.Bundle:
-    """Each network comes from the first of `sources` (runs or bundles) that holds it."""
+    """Each network comes from the first of `sources` that holds it, or else from the shipped bundle."""
     for source in sources:
-        if not any(source.glob("*.pt")) and not (source / WEIGHTS).exists():
+        if not any(source.glob("*.pt")):
             raise ModelError(f"{source}: holds no checkpoint")
     folder.mkdir(parents=True, exist_ok=True)
-    for chatty in ("torch.onnx", None):  # The quantiser advises on the root logger.
+    for chatty in ("torch.onnx", None):  # The quantizer advises on the root logger.
         logging.getLogger(chatty).setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory(dir=folder) as scratch, warnings.catch_warnings(action="ignore"):
         draft = Path(scratch)

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from runtime import enrol
-from runtime.align import align
+from runtime import enrollment
 from runtime.backends.cpu import CpuBackend
 from runtime.bundle import load_bundle
-from runtime.decide import clues
-from runtime.gallery import Gallery
-from runtime.index import Index
-from runtime.match import Case, Matcher
-from runtime.models import open_model
+from runtime.gallery.index import Index
+from runtime.gallery.store import Gallery
+from runtime.retrieve.align import align
+from runtime.retrieve.model import open_model
+from runtime.verify.decide import clues
+from runtime.verify.match import Case, Matcher
 from train.generator import siblings
 from train.generator.artwork import cut
 from train.generator.designs import LETTERED, design
@@ -45,7 +45,7 @@ def _trials(folder: Path, designs: int) -> Iterator[tuple[str, list[float]]]:
         one, name = design(FIRST_DESIGN + 2 * number, held_out=False), str(number)
         random = one.random
         template = press(random, one.die, random.choice([CLEAN, CLEAN, WORN, WORN, ROUGH]), one.colour).image
-        prepared = enrol.prepare(model, template, enrol.Choice("crop"))
+        prepared = enrollment.prepare(model, template, enrollment.Choice("crop"))
         gallery.enroll(name, [prepared.impression], model.key, False, False)
         changed = siblings.change_characters(random, one.artwork, 1) if random.random() < 0.75 else None
         alike = (
@@ -66,7 +66,7 @@ def _trials(folder: Path, designs: int) -> Iterator[tuple[str, list[float]]]:
         cases = [
             Case(query) for query in align(backend, [press(random, *die, one.colour).image for die in dies])
         ]
-        matcher.match(cases, index.table(), claim=name)
+        matcher.match(cases, index.table(), [name])
         for kind, case in zip(KINDS, cases, strict=True):
             if kind == "reworded" and not changed:
                 continue

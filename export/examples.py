@@ -1,21 +1,21 @@
-"""Inputs for each network, made from the bundled samples: to trace, to quantise and to check."""
+"""Inputs for each network, made from the bundled samples: to trace, to quantize and to check."""
 
 from random import Random
 
 import cv2
 import numpy as np
 
-from runtime.boxes import overview, tile_of
-from runtime.canvas import make_canvas
-from runtime.geometry import similarity
+from runtime.detect.boxes import overview, tile_of
+from runtime.imaging.geometry import similarity
+from runtime.imaging.ink import make_ink_image
+from runtime.imaging.warp import view
+from runtime.retrieve.unwrap import unwrap
 from runtime.samples import SAMPLES
-from runtime.spots import cut_spots
-from runtime.unwrap import unwrap
-from runtime.warp import view
-from train.lessons.views import retoned, small_view
+from runtime.verify.patches import cut_patches
+from train.networks.box_classifier import TILE
 from train.networks.detector import SHEET
-from train.networks.inspector import SPOT
-from train.networks.sifter import TILE
+from train.networks.patch_verifier import PATCH
+from train.tasks.views import retoned, small_view
 
 PLATE = 192  # a multiple of 24: whole cells for both registration and the verifier
 VIEWS = 4
@@ -27,7 +27,7 @@ def sample_images() -> list[np.ndarray]:
 
 def examples() -> dict[str, dict[str, np.ndarray]]:
     random, images = Random(0), sample_images()
-    inks = [make_canvas(image).ink for image in images] * VIEWS
+    inks = [make_ink_image(image).full for image in images] * VIEWS
     small = np.stack([small_view(random, ink, mirror=False)[0] for ink in inks])
     circles = np.array([[0, 0, random.uniform(0.7, 1)] for _ in inks], np.float32)
     plates = [view(ink, similarity(1, random.uniform(0, 360)), PLATE) for ink in inks]
@@ -36,11 +36,12 @@ def examples() -> dict[str, dict[str, np.ndarray]]:
     ]
     page = np.asarray(cv2.imread(str(SAMPLES / "scans" / "page.jpg")))
     pages = [page, page[::-1], page.transpose(1, 0, 2), page[:900], page[900:, 300:], *images[:3]]
-    spots = np.array(
+    patches = np.array(
         [[random.uniform(30, PLATE - 30), random.uniform(30, PLATE - 30), 0.8, 0] for _ in range(8)]
     )
     close = [
-        np.concatenate([cut_spots(one, np.eye(3), spots, SPOT) for one in side]) for side in (plates, others)
+        np.concatenate([cut_patches(one, np.eye(3), patches, PATCH) for one in side])
+        for side in (plates, others)
     ]
     corners = [np.array([random.uniform(0, 1000), random.uniform(100, 1500)] * 2) for _ in range(24)]
     tiles = [
@@ -50,9 +51,9 @@ def examples() -> dict[str, dict[str, np.ndarray]]:
     tiles += [tile_of(one, np.array([0, 0, *one.shape[1::-1]]), 1, *TILE) for one in images]
     return {
         "locator": {"small": small},
-        "tower": {"unwrapped": np.array(list(map(unwrap, small, circles)))},
+        "encoder": {"unwrapped": np.array(list(map(unwrap, small, circles)))},
         "verifier": {"query": np.stack(plates), "template": np.stack(others)},
-        "inspector": {"query": close[0], "template": close[1]},
-        "sifter": {"tile": np.stack([retoned(random, tile) for tile in tiles])},
+        "patch_verifier": {"query": close[0], "template": close[1]},
+        "box_classifier": {"tile": np.stack([retoned(random, tile) for tile in tiles])},
         "detector": {"sheet": np.stack([retoned(random, overview(one, *SHEET).ink) for one in pages])},
     }

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 from runtime.errors import DeviceError, GalleryError, InputError, ModelError, SealmatchError
 
 if TYPE_CHECKING:
-    from runtime.read import Frame
+    from runtime.io.read import Frame
     from runtime.recognizer import Recognizer
-    from runtime.results import Candidate, Enrolment, Result, Seal
+    from runtime.results import Candidate, Enrollment, Enrolment, Result, Seal
 
 __all__ = [
     "Candidate",
     "DeviceError",
+    "Enrollment",
     "Enrolment",
     "Frame",
     "GalleryError",
@@ -29,5 +30,5 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that `sealmatch list` and `--help` need not load the compilers."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"Frame": "read", "Recognizer": "recognizer"}.get(name, "results")
+    module = {"Frame": "io.read", "Recognizer": "recognizer"}.get(name, "results")
     return getattr(import_module(f"runtime.{module}"), name)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from runtime.config import Config, read_config
 from runtime.errors import ModelError
 
-FORMAT = 2
+FORMAT = 3
 DEFAULT = Path(__file__).with_name("model")
 KINDS = ("sealmatch", "ss-net", "trademark")
 MANIFEST = "manifest.json"
@@ -31,28 +32,11 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Thresholds:
-    """See docs/decisions.md."""
-
-    match: float  # the least score of a match
-    review: float  # the least score of a seal that resembles a template
-    visible: float  # the least share of the seal that both impressions must show
-    legible: float  # the least share of the gaps between strokes that must be open
-    agreement: float  # the least share of the visible lettering that must agree
-    lettering: list[float]  # the least fit of the lettering: of most templates, and of a nearly bare frame
-    size: float  # the most that the physical size may differ, as a share
-    detect: float  # the least confidence of a box on a page
-    close_up: list[
-        float
-    ]  # the detector's logits that divide sure and likely pages, the unclear, and sure crops
-
-
-@dataclass(frozen=True)
 class Bundle:
     kind: str
     fingerprint: str
     networks: dict[str, Network]
-    thresholds: Thresholds
+    config: Config
     settings: dict[str, Any]  # what else a model of this kind has learnt
 
 
@@ -78,7 +62,7 @@ def load_bundle(folder: str | os.PathLike[str] | None = None) -> Bundle:
         }
         if fingerprint(network.path for network in networks.values()) != manifest["fingerprint"]:
             raise ModelError(f"{folder}: the networks do not match the manifest's fingerprint")
-        thresholds = Thresholds(**manifest["thresholds"])
-        return Bundle(manifest["kind"], manifest["fingerprint"], networks, thresholds, manifest["settings"])
+        config = read_config(Config, manifest["config"])
+        return Bundle(manifest["kind"], manifest["fingerprint"], networks, config, manifest["settings"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{folder}: not a model bundle ({error})") from error

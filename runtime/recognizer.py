@@ -8,27 +8,27 @@ from dataclasses import replace as changed
 from itertools import islice
 from typing import Self
 
-from runtime import enrol
+from runtime import enrollment
 from runtime.backends import open_backend
 from runtime.bundle import load_bundle
-from runtime.detect import Mode
+from runtime.detect.crops import Mode
 from runtime.errors import InputError
-from runtime.gallery import Change, Gallery, clean_name
-from runtime.index import Index, Progress
-from runtime.match import Matcher
-from runtime.models import open_model
+from runtime.gallery.index import Index, Progress
+from runtime.gallery.store import Change, Gallery, clean_name
+from runtime.io.read import Source
 from runtime.pipeline import Observer, Options, Pipeline
-from runtime.read import Source
-from runtime.results import Box, Enrolment, Result, Seal
+from runtime.results import Box, Enrollment, Result, Seal
+from runtime.retrieve.model import open_model
 from runtime.samples import SAMPLES
+from runtime.verify.match import Matcher
 
 PathLike = str | os.PathLike[str]
 
 
 class Recognizer:
-    """Enrols seals in a gallery file and finds them on scans. Any thread may call any method.
+    """Enrolls seals in a gallery file and finds them on scans. Any thread may call any method.
 
-    `gallery` is created by the first enrolment; None keeps it in memory. `threads` is how many
+    `gallery` is created by the first enrollment; None keeps it in memory. `threads` is how many
     threads `identify_many` may use; every other call runs on its caller's thread. `model` is a
     bundle's folder. `threshold` replaces the bundle's least score for a match. `precision` may be
     "fp16" on a GPU. `progress` wraps long loops as tqdm does, and `observer` is told the seconds that each stage takes.
@@ -52,7 +52,8 @@ class Recognizer:
         if threshold is not None:
             if not 0.5 <= threshold <= 1:
                 raise InputError(f"the threshold must be from 0.5 to 1, not {threshold}")
-            bundle = changed(bundle, thresholds=changed(bundle.thresholds, match=threshold))
+            thresholds = changed(bundle.config.thresholds, match=threshold)
+            bundle = changed(bundle, config=changed(bundle.config, thresholds=thresholds))
         self._bundle, self.threads = bundle, threads
         self._backend = open_backend(device, bundle, precision)
         self._model = open_model(bundle, self._backend)
@@ -77,7 +78,7 @@ class Recognizer:
     @property
     def threshold(self) -> float:
         """The least score of a match."""
-        return self._bundle.thresholds.match
+        return self._bundle.config.thresholds.match
 
     def identify(self, source: Source, *, mode: Mode = "auto", evidence: bool = False) -> list[Seal]:
         """The seals of one scan, by page and then best first. Raises if any page cannot be read."""
@@ -134,7 +135,7 @@ class Recognizer:
         mode: Mode = "auto",
         page: int | None = None,
         box: Box | None = None,
-    ) -> Enrolment:
+    ) -> Enrollment:
         """Store impressions of one seal, all or none. They are on disk when this returns.
 
         A name that has other images needs `add` or `replace`. `page` and `box` choose among the
@@ -143,14 +144,14 @@ class Recognizer:
         name = clean_name(name)
         self._model.admit(name)
         if not sources or (add and replace):
-            raise InputError("choose add or replace, not both" if sources else "there is no image to enrol")
-        choice = enrol.Choice(mode, page, box)
-        prepared = [enrol.prepare(self._model, source, choice) for source in sources]
+            raise InputError("choose add or replace, not both" if sources else "there is no image to enroll")
+        choice = enrollment.Choice(mode, page, box)
+        prepared = [enrollment.prepare(self._model, source, choice) for source in sources]
         impressions = [one.impression for one in prepared]
         added = self._gallery.enroll(name, impressions, self._model.key, add, replace)
         matcher = Matcher(self._model, self._index)
         templates = [one.aligned for one in prepared] if added else []
-        return Enrolment(name, added, enrol.warnings_for(name, templates, matcher, self._index.table()))
+        return Enrollment(name, added, enrollment.warnings_for(name, templates, matcher, self._index.table()))
 
     def rename(self, name: str, new_name: str) -> None:
         self._model.admit(clean_name(new_name))
@@ -186,7 +187,7 @@ class Recognizer:
         """Verify `scan` against `template` alone. The gallery is neither read nor changed."""
         gallery = Gallery(None)
         try:
-            prepared = enrol.prepare(self._model, template, enrol.Choice(mode))
+            prepared = enrollment.prepare(self._model, template, enrollment.Choice(mode))
             gallery.enroll("template", [prepared.impression], self._model.key, False, False)
             pipeline = Pipeline(self._model, Index(gallery, self._model))
             return _whole(pipeline, scan, Options(mode, evidence, "template"))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from runtime.evidence import Evidence, Preview
+from runtime.reporting.evidence import Evidence, Preview
 
 Box = tuple[int, int, int, int]
 Decision = Literal["match", "review", "unknown"]
@@ -27,11 +27,15 @@ class Seal:
     score: float
     reason: str
     candidates: tuple[Candidate, ...]
+    code: str  # the reason, in a word that does not change
+    impression: int | None  # the id of the enrolled impression that it matches or resembles
+    unchecked: tuple[str, ...]  # checks that could not be made
     evidence: Evidence | None = field(default=None, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         fields = vars(self) | {
             "box": list(self.box),
+            "unchecked": list(self.unchecked),
             "candidates": [dict(vars(one)) for one in self.candidates],
         }
         del fields["evidence"]
@@ -63,7 +67,10 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Enrolment:
+class Enrollment:
     name: str
     added: int  # impressions that the name did not have before
     warnings: tuple[str, ...]
+
+
+Enrolment = Enrollment  # The manual has both spellings.

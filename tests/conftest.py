@@ -4,7 +4,7 @@ import pytest
 from support import run, sheet, template
 
 from runtime import Recognizer
-from runtime.samples import SAMPLES, enroll_samples
+from runtime.samples import SAMPLES, TEMPLATES
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +12,8 @@ def sample_gallery(tmp_path_factory):
     """The bundled samples, enrolled. Tests that change a gallery take `gallery`."""
     path = tmp_path_factory.mktemp("samples") / "seals.db"
     with Recognizer(path, "cpu") as recognizer:
-        enroll_samples(recognizer)
+        for name, file in TEMPLATES.items():
+            recognizer.enroll(name, file)
         recognizer.warm_up()
     return path
 

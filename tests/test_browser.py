@@ -42,7 +42,7 @@ def test_reviewing_and_managing_seals(gallery, tab):
         assert "key" not in tab.url
         tab.set_input_files("#template", scan_file("stranger"))
         tab.fill("#name", MARKUP)
-        tab.click("#enrol button")
+        tab.click("#enroll button")
         expect(tab.locator("#seals li")).to_have_count(6)
         tab.fill("#search", "onerror")
         expect(tab.locator("#seals summary")).to_have_text([MARKUP])

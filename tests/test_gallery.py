@@ -19,7 +19,7 @@ from support import NAMES, run, scan, scan_file, template, template_file
 
 from runtime import GalleryError, InputError, ModelError, Recognizer
 from runtime.bundle import DEFAULT
-from runtime.database import FORMAT, PARTS
+from runtime.gallery.database import FORMAT, PARTS
 
 DATA = Path(__file__).parent / "data"
 
@@ -35,7 +35,7 @@ def python(script, *arguments, **options):
     )
 
 
-def test_only_a_successful_enrolment_creates_a_gallery_and_it_is_private(tmp_path):
+def test_only_a_successful_enrollment_creates_a_gallery_and_it_is_private(tmp_path):
     path = tmp_path / "new?#.db"
     with Recognizer(path) as recognizer:
         with pytest.raises(GalleryError, match="no such gallery"):
@@ -172,7 +172,7 @@ def test_another_models_features_are_never_used_and_only_the_last_models_are_kep
 
 
 def test_a_gallery_too_large_for_memory_gives_the_same_answers(gallery, recognizer, monkeypatch):
-    monkeypatch.setattr("runtime.table.RESIDENT_BYTES", 0)
+    monkeypatch.setattr("runtime.gallery.table.RESIDENT_BYTES", 0)
     with Recognizer(gallery) as large:
         assert [large.identify(scan(name)) for name in NAMES] == [
             recognizer.identify(scan(name)) for name in NAMES
@@ -185,7 +185,7 @@ def test_a_gallery_too_large_for_memory_gives_the_same_answers(gallery, recogniz
 
 def test_a_damaged_bundle_is_refused(tmp_path):
     bundle = shutil.copytree(DEFAULT, tmp_path / "model")
-    (bundle / "tower.onnx").write_bytes(b"")
+    (bundle / "encoder.onnx").write_bytes(b"")
     with pytest.raises(ModelError, match="fingerprint"):
         Recognizer(None, model=bundle)
 
@@ -222,7 +222,7 @@ except GalleryError:
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_kill_loses_no_enrolment_that_returned(gallery, seed):
+def test_a_kill_loses_no_enrollment_that_returned(gallery, seed):
     with python(ENROL_UNTIL_STOPPED, gallery, template_file("received"), seed, 1 << 30) as child:
         stored = [child.stdout.readline().strip()]
         time.sleep(random.Random(seed).uniform(0, 0.1))

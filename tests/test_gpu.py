@@ -12,14 +12,14 @@ from emulator import EmulatedGpu, EmulatedRunner
 from support import NAMES, scan, template
 
 from runtime import DeviceError, Recognizer
-from runtime.align import align
 from runtime.backends import open_backend
 from runtime.backends.gpu.backend import GpuBackend
 from runtime.bundle import load_bundle
 from runtime.cli.doctor import disagreement, sample_seals
-from runtime.models import open_model
-from runtime.table import Entry, Table, summary_type
-from runtime.unwrap import unwrap
+from runtime.gallery.table import Entry, Table, summary_type
+from runtime.retrieve.align import align
+from runtime.retrieve.model import open_model
+from runtime.retrieve.unwrap import unwrap
 
 BUNDLE = load_bundle()
 REAL = [pytest.param(device, marks=pytest.mark.gpu) for device in ("cuda", "tensorrt")]
@@ -77,8 +77,8 @@ def test_ranking_agrees_with_the_cpu(backend, rows, queries):
     table = Table(model.vector_length, model.detail, rows, lambda keys: bytearray(details[keys].tobytes()))
     table.append([Entry(n, str(n), None) for n in range(rows)], summaries)
     aligned = (align(cpu, [scan(name) for name in NAMES]) * queries)[:queries]
-    inputs = np.array([unwrap(one.canvas.small, one.circle) for one in aligned]), table
-    ours, theirs = backend.rank(*inputs), cpu.rank(*inputs)
+    inputs = *cpu.run("encoder", np.array([unwrap(one.ink.small, one.circle) for one in aligned])), table, 32
+    ours, theirs = backend.correlate(*inputs), cpu.correlate(*inputs)
     assert ours.rows.shape == theirs.rows.shape
     assert ours.rows[:, 0].tolist() == theirs.rows[:, 0].tolist() == np.resize(places, queries).tolist()
     assert ours.angles[:, 0] == pytest.approx(theirs.angles[:, 0], abs=4)

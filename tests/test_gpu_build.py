@@ -26,7 +26,7 @@ needs_tensorrt = pytest.mark.skipif(
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_87", "sm_90", "sm_120"])
 def test_the_kernels_compile(architecture):
     pytest.importorskip("cuda.bindings")
-    cubin = kernels.compile_cubin(kernels.source(BUNDLE), architecture)
+    cubin = kernels.compile_cubin(kernels.source(128, (24, 2, 64)), architecture)
     assert all(name in cubin for name in (b"scan_1", b"scan_8", b"rank", b"weighted_l1"))
 
 
@@ -44,8 +44,8 @@ def test_every_network_compiles_and_only_a_damaged_engine_is_rebuilt(tmp_path):
 
 @needs_tensorrt
 def test_engines_are_cached_per_gpu_and_an_empty_network_is_refused(tmp_path):
-    tower = BUNDLE.networks["tower"]
-    assert engines.Engines("one").path(tower, "fp32") != engines.Engines("another").path(tower, "fp32")
+    encoder = BUNDLE.networks["encoder"]
+    assert engines.Engines("one").path(encoder, "fp32") != engines.Engines("another").path(encoder, "fp32")
     onnx.save(onnx.ModelProto(), tmp_path / "empty.onnx")
     with pytest.raises(DeviceError, match="parse"):
         engines.build(Network(tmp_path / "empty.onnx", [], []), "fp32")

@@ -6,18 +6,18 @@ import pytest
 import torch
 from support import NAMES, scan, template
 
-from runtime.align import circle_of, pose_of
-from runtime.boxes import merge_votes
-from runtime.canvas import make_canvas
-from runtime.geometry import scale_of, similarity
-from runtime.search import search
-from runtime.shortlist import shortlist
-from runtime.shrink import shrink
-from runtime.table import Entry, Table, summary_type
-from runtime.templates import Template
-from runtime.unwrap import unwrap
-from runtime.warp import view, warp
-from train.networks.tower import Tower
+from runtime.detect.boxes import merge_votes
+from runtime.gallery.table import Entry, Table, summary_type
+from runtime.imaging.geometry import scale_of, similarity
+from runtime.imaging.ink import make_ink_image
+from runtime.imaging.shrink import shrink
+from runtime.imaging.warp import view, warp
+from runtime.register.search import search
+from runtime.register.template import Template
+from runtime.retrieve.align import circle_of, pose_of
+from runtime.retrieve.shortlist import shortlist
+from runtime.retrieve.unwrap import unwrap
+from train.networks.encoder import Encoder
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -36,7 +36,7 @@ def test_a_seal_is_unwrapped_as_in_training(seed):
     draw = np.random.default_rng(seed)
     small = np.pad(draw.integers(0, 256, (126, 126, 2), np.uint8), ((1, 1), (1, 1), (0, 0)))
     circle = np.float32(draw.uniform([-0.3, -0.3, 0.4], [0.3, 0.3, 1.3]))
-    trained = Tower().unwrap(torch.from_numpy(small[None]), torch.from_numpy(circle[None]))[0].numpy()
+    trained = Encoder().unwrap(torch.from_numpy(small[None]), torch.from_numpy(circle[None]))[0].numpy()
     assert np.abs(unwrap(small, circle) - trained).max() < 4
 
 
@@ -65,8 +65,8 @@ def test_a_shrunk_view_is_close_to_opencvs_area_average(seed):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_search_finds_a_template_from_a_wrong_circle(seed):
-    draw, canvas = np.random.default_rng(seed), make_canvas(template(NAMES[seed % 5]))
-    plate = Template(view(canvas.ink, np.eye(3), 192).tobytes())
+    draw, canvas = np.random.default_rng(seed), make_ink_image(template(NAMES[seed % 5]))
+    plate = Template(view(canvas.full, np.eye(3), 192).tobytes())
     found = search(
         canvas.small, plate, similarity(*draw.uniform([0.88, -5, -0.15, -0.15], [1.15, 5, 0.15, 0.15]))
     )

@@ -11,9 +11,9 @@ from support import NAMES, run, scan_file, template, template_file
 
 from runtime import InputError, Recognizer
 from runtime.bundle import load_bundle
-from runtime.models.ss_net import main_direction, network_input
-from runtime.models.trademark import feature_vector, iterative_threshold
-from runtime.score import weighted_l1
+from runtime.retrieve.correlate import weighted_l1
+from runtime.retrieve.papers.ss_net import main_direction, network_input
+from runtime.retrieve.papers.trademark import feature_vector, iterative_threshold
 from train.generator.attacks import turned
 from train.networks.ss_net import SsNet
 

@@ -171,7 +171,7 @@ def test_any_address_but_loopback_needs_a_key(gallery):
         assert client.post("/v1/identify", content=SCAN, headers=keyed).status_code == 200
 
 
-def test_every_acknowledged_enrolment_survives_kill_9(tmp_path):
+def test_every_acknowledged_enrollment_survives_kill_9(tmp_path):
     draw, gallery, acknowledged = random.Random(0), tmp_path / "new.db", set()
     for life in range(4):
         with serving(gallery) as (server, client), suppress(httpx.TransportError):

@@ -39,7 +39,7 @@ def test_training_resumes_exactly_where_it_stopped(tmp_path):
         process = run(*arguments, "--threads", 1, module="train", cwd=tmp_path)
         assert process.returncode == 0, process.stderr
 
-    train("generate", "pool", "--seals", 12, "--fine", 4, "--spots", 3, "--pages", 3)
+    train("generate", "pool", "--seals", 12, "--fine", 4, "--patches", 3, "--pages", 3)
     train("fit", "pool", "--run", "run", "--steps", 2)
     assert len(list((tmp_path / "run").glob("*.png"))) == 6
     train("fit", "pool", "--run", "run", "--steps", 4, "--networks", "locator")
@@ -51,7 +51,7 @@ def test_training_resumes_exactly_where_it_stopped(tmp_path):
 
 
 def test_a_checkpoint_with_other_layers_names_the_cause(tmp_path):
-    torch.save({"weights": load_network("inspector").state_dict()}, tmp_path / "verifier.pt")
+    torch.save({"weights": load_network("patch_verifier").state_dict()}, tmp_path / "verifier.pt")
     with pytest.raises(ModelError, match="another release"):
         load_network("verifier", tmp_path)
 

@@ -15,61 +15,67 @@ from runtime.bundle import DEFAULT
 from runtime.cli.arguments import cores
 from runtime.cli.output import complain
 from runtime.errors import SealmatchError
-from train import page_pool, papers, samples, seal48, seal_pool, spot_pool
-from train.folders import read_crops
+from train import papers, samples
+from train.datasets import pages as page_set
+from train.datasets import patches as patch_set
+from train.datasets import seal48
+from train.datasets import seals as seal_set
+from train.datasets.folders import read_crops
+from train.datasets.records import read_records, write_records
 from train.generator.fonts import MissingFontError
-from train.lessons.detecting import detecting
-from train.lessons.embedding import embedding
-from train.lessons.finetuning import finetuning, read_impressions
-from train.lessons.inspecting import inspecting, spot_chances
-from train.lessons.locating import locating
-from train.lessons.sifting import sifting, tile_places
-from train.lessons.verifying import verifying
-from train.loop import Lesson, Schedule, fit
-from train.records import read_records, write_records
+from train.loop import Schedule, Task, fit
 from train.runs import load_network
+from train.tasks.box_classifier import sifting, tile_places
+from train.tasks.detector import detecting
+from train.tasks.encoder import embedding
+from train.tasks.finetune import finetuning, read_impressions
+from train.tasks.locator import locating
+from train.tasks.patch_verifier import inspecting, patch_chances
+from train.tasks.verifier import verifying
 
 STEPS = {
     "locator": 13000,
-    "tower": 5000,
+    "encoder": 5000,
     "verifier": 80000,
-    "inspector": 100000,
+    "patch_verifier": 100000,
     "detector": 45000,
-    "sifter": 6000,
+    "box_classifier": 6000,
 }
 
 
 def _generate(options: argparse.Namespace) -> None:
     sets = {
-        "seals": (seal_pool.RECORD, partial(seal_pool.fill, icons=options.icons, fine=False)),
-        "fine": (seal_pool.RECORD, partial(seal_pool.fill, icons=options.icons, fine=True)),
-        "spots": (spot_pool.RECORD, partial(spot_pool.fill, icons=options.icons, model=options.model)),
-        "pages": (page_pool.RECORD, partial(page_pool.fill, icons=options.icons, model=options.model)),
+        "seals": (seal_set.RECORD, partial(seal_set.fill, icons=options.icons, fine=False)),
+        "fine": (seal_set.RECORD, partial(seal_set.fill, icons=options.icons, fine=True)),
+        "patches": (patch_set.RECORD, partial(patch_set.fill, icons=options.icons, model=options.model)),
+        "pages": (page_set.RECORD, partial(page_set.fill, icons=options.icons, model=options.model)),
     }
     for name, (record, fill) in sets.items():
         if count := getattr(options, name):
             write_records(options.pool / f"{name}.npy", record, count, fill, options.seed, options.threads)
 
 
-def _lesson(name: str, network: Any, options: argparse.Namespace, start: list[Path]) -> Lesson:
+def _task(name: str, network: Any, options: argparse.Namespace, start: list[Path]) -> Task:
     def records(kind: str) -> np.ndarray:
         return read_records(options.pool / f"{kind}.npy")
 
     if name == "detector":
         return partial(detecting, detector=network, pages=records("pages"))
-    if name == "sifter":
+    if name == "box_classifier":
         pages = records("pages")
-        return partial(sifting, sifter=network, pages=pages, places=tile_places(pages))
-    if name == "inspector":
-        spots = records("spots")
-        return partial(inspecting, inspector=network, spots=spots, chances=spot_chances(spots))
+        return partial(sifting, box_classifier=network, pages=pages, places=tile_places(pages))
+    if name == "patch_verifier":
+        patches = records("patches")
+        return partial(inspecting, patch_verifier=network, patches=patches, chances=patch_chances(patches))
     seals = records("seals")
     if name == "locator":
         return partial(locating, locator=network, seals=seals)
     if name == "verifier":
         return partial(verifying, verifier=network, seals=seals, fine=records("fine"))
     locator = load_network("locator", options.run, *start, DEFAULT, device=options.device).eval()
-    return partial(embedding, tower=network, locator=locator, seals=seals, families=np.array(seals["family"]))
+    return partial(
+        embedding, encoder=network, locator=locator, seals=seals, families=np.array(seals["family"])
+    )
 
 
 def _fit(options: argparse.Namespace) -> None:
@@ -77,17 +83,17 @@ def _fit(options: argparse.Namespace) -> None:
     for name in options.networks:
         network = load_network(name, *start, device=options.device)
         schedule = Schedule(options.steps or STEPS[name], options.rate, options.seed)
-        fit(network, _lesson(name, network, options, start), schedule, options.run / f"{name}.pt")
+        fit(network, _task(name, network, options, start), schedule, options.run / f"{name}.pt")
 
 
 def _finetune(options: argparse.Namespace) -> None:
     seals = read_impressions(options.folder)
     # In evaluation mode the batch statistics stay those of the whole generated world.
-    tower, locator = (
-        load_network(name, options.start, device=options.device).eval() for name in ("tower", "locator")
+    encoder, locator = (
+        load_network(name, options.start, device=options.device).eval() for name in ("encoder", "locator")
     )
-    lesson = partial(finetuning, tower=tower, locator=locator, seals=seals)
-    fit(tower, lesson, Schedule(options.steps, options.rate, options.seed), options.run / "tower.pt")
+    task = partial(finetuning, encoder=encoder, locator=locator, seals=seals)
+    fit(encoder, task, Schedule(options.steps, options.rate, options.seed), options.run / "encoder.pt")
 
 
 def _ss_net(options: argparse.Namespace) -> None:
@@ -122,7 +128,7 @@ def _parser() -> argparse.ArgumentParser:
 
     generate = commands.add_parser("generate", parents=[common, icons], help="write the training sets")
     generate.add_argument("pool", type=Path, metavar="POOL")
-    for name, count in (("seals", 26000), ("fine", 9000), ("spots", 25000), ("pages", 7000)):
+    for name, count in (("seals", 26000), ("fine", 9000), ("patches", 25000), ("pages", 7000)):
         generate.add_argument(f"--{name}", type=int, default=count, metavar="N", help=f"default: {count}")
     generate.add_argument(
         "--model",
@@ -143,7 +149,7 @@ def _parser() -> argparse.ArgumentParser:
     fitting.set_defaults(command=_fit)
 
     tuning = commands.add_parser(
-        "finetune", parents=[common, training], help="tune the tower to your own crops"
+        "finetune", parents=[common, training], help="tune the encoder to your own crops"
     )
     tuning.add_argument("folder", metavar="FOLDER", help="one subfolder of crops per seal")
     tuning.add_argument(

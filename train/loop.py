@@ -15,7 +15,7 @@ from tqdm import tqdm
 from train.muon import Muon
 
 CHECKPOINT_SECONDS = 60
-Lesson = Callable[[Random], dict[str, Tensor]]  # Draws a batch. Returns its "loss", and any gauges.
+Task = Callable[[Random], dict[str, Tensor]]  # Draws a batch. Returns its "loss", and any gauges.
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Schedule:
     seed: int = 0
     plain_adam: bool = False  # at a constant rate, as the papers train
 
-    def optimisers(self, network: nn.Module) -> list[torch.optim.Optimizer]:
+    def optimizers(self, network: nn.Module) -> list[torch.optim.Optimizer]:
         if self.plain_adam:
             return [torch.optim.Adam(network.parameters(), fused=True)]
         hidden = [p for p in network.parameters() if p.ndim > 1 and len(p) >= 16]
@@ -37,26 +37,26 @@ class Schedule:
         return 1 if self.plain_adam else min((step + 1) / 40, 1, 0.01 + (1 - step / self.steps) / 0.7)
 
 
-def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Path) -> list[float]:
+def fit(network: nn.Module, task: Task, schedule: Schedule, checkpoint: Path) -> list[float]:
     """Train `network`, going on from `checkpoint` if that exists. Returns the loss at each step.
 
-    It stops early once a lesson's gauge "learnt" reads 1.
+    It stops early once a task's gauge "learnt" reads 1.
     """
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     device = next(network.parameters()).device
-    optimisers = schedule.optimisers(network)
+    optimizers = schedule.optimizers(network)
     history: list[float] = []
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=device)
         network.load_state_dict(state["weights"])
         history = state["history"]
-        for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
-            optimiser.load_state_dict(saved)
+        for optimizer, saved in zip(optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
 
     def save() -> None:
         state = {
             "weights": network.state_dict(),
-            "optimisers": [optimiser.state_dict() for optimiser in optimisers],
+            "optimizers": [optimizer.state_dict() for optimizer in optimizers],
             "history": history,
         }
         torch.save(state, checkpoint.with_suffix(".part"))
@@ -70,14 +70,14 @@ def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Path
     progress = tqdm(steps, checkpoint.stem, schedule.steps, initial=steps.start, mininterval=2)
     for step in progress:
         with torch.autocast(device.type, torch.bfloat16, enabled=half):
-            readings = lesson(Random(f"{checkpoint.stem} {schedule.seed} {step}"))
+            readings = task(Random(f"{checkpoint.stem} {schedule.seed} {step}"))
         if "learnt" in readings and readings["learnt"] == 1:
             break
         network.zero_grad()
         torch.autograd.backward(readings["loss"])
-        for optimiser, rate in zip(optimisers, (schedule.rate, schedule.rate / 4), strict=False):
-            optimiser.param_groups[0]["lr"] = rate * schedule.share(step)
-            optimiser.step()
+        for optimizer, rate in zip(optimizers, (schedule.rate, schedule.rate / 4), strict=False):
+            optimizer.param_groups[0]["lr"] = rate * schedule.share(step)
+            optimizer.step()
         history.append(readings["loss"].item())
         for name, value in readings.items():
             gauges[name] = 0.98 * gauges.get(name, value.item()) + 0.02 * value.item()

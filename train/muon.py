@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
+def _orthogonalized(matrix: Tensor) -> Tensor:
     """Five Newton-Schulz steps towards the nearest matrix whose singular values are all 1."""
     matrix = matrix / (matrix.norm() + 1e-7)
     for _ in range(5):
@@ -25,6 +25,6 @@ class Muon(torch.optim.Optimizer):
             for weight in group["params"]:
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 momentum.lerp_(weight.grad, 0.1)
-                update = _orthogonalised(weight.grad.lerp(momentum, 0.9).flatten(1))
+                update = _orthogonalized(weight.grad.lerp(momentum, 0.9).flatten(1))
                 weight.data.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.data.sub_(update.view(weight.shape), alpha=group["lr"])

@@ -12,14 +12,14 @@ import torch
 from tqdm import tqdm
 
 from runtime.errors import InputError
-from runtime.models.ss_net import network_input
-from runtime.models.trademark import feature_vector
-from train import seal48
-from train.lessons.classifying import PATTERNS, classifying, pattern
-from train.lessons.pairing import BATCH, pairing
+from runtime.retrieve.papers.ss_net import network_input
+from runtime.retrieve.papers.trademark import feature_vector
+from train.datasets import seal48
 from train.loop import Schedule, fit
 from train.networks.classifier import Classifier
 from train.networks.ss_net import SsNet
+from train.tasks.ss_net import BATCH, pairing
+from train.tasks.trademark import PATTERNS, classifying, pattern
 
 SETTINGS = "settings.json"
 
@@ -60,8 +60,8 @@ def train_ss_net(
     )
     torch.manual_seed(seed)
     network = SsNet(recipe.transformer).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    lesson = partial(pairing, network=network, images=images, per_batch=recipe.images)
-    return fit(network, lesson, Schedule(recipe.steps, recipe.rate, seed, plain_adam=True), run / "ss_net.pt")
+    task = partial(pairing, network=network, images=images, per_batch=recipe.images)
+    return fit(network, task, Schedule(recipe.steps, recipe.rate, seed, plain_adam=True), run / "ss_net.pt")
 
 
 def train_trademarks(
@@ -79,8 +79,8 @@ def train_trademarks(
     torch.manual_seed(seed)
     network = Classifier(length, len(marks))
     network.scale_to(features)
-    lesson = partial(classifying, network=network, features=features, marks=places)
-    fit(network, lesson, Schedule(steps, 0.05, seed, plain_adam=True), run / "classifier.pt")
+    task = partial(classifying, network=network, features=features, marks=places)
+    fit(network, task, Schedule(steps, 0.05, seed, plain_adam=True), run / "classifier.pt")
 
 
 def load_paper_run(run: Path) -> tuple[dict[str, Any], Any]:

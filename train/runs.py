@@ -1,43 +1,38 @@
-"""A run is a folder with one checkpoint per network. A bundle holds the same weights."""
+"""A run is a folder with one checkpoint per network."""
 
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
+from runtime.bundle import DEFAULT
 from runtime.errors import ModelError
+from train.networks.box_classifier import BoxClassifier
 from train.networks.detector import Detector
-from train.networks.inspector import Inspector
+from train.networks.encoder import Encoder
 from train.networks.locator import Locator
-from train.networks.sifter import Sifter
-from train.networks.tower import Tower
+from train.networks.patch_verifier import PatchVerifier
 from train.networks.verifier import Verifier
 
 NETWORKS: dict[str, type[nn.Module]] = {
     "locator": Locator,
-    "tower": Tower,
+    "encoder": Encoder,
     "verifier": Verifier,
-    "inspector": Inspector,
+    "patch_verifier": PatchVerifier,
     "detector": Detector,
-    "sifter": Sifter,
+    "box_classifier": BoxClassifier,
 }
-WEIGHTS = "weights.npz"
+SHIPPED = Path(__file__).with_name("weights")  # the run that the shipped bundle was exported from
 
 
 def _weights(name: str, folder: Path) -> dict[str, torch.Tensor]:
-    if (folder / f"{name}.pt").exists():
-        return dict(torch.load(folder / f"{name}.pt", map_location="cpu")["weights"])
-    if not (folder / WEIGHTS).exists():
-        return {}
-    with np.load(folder / WEIGHTS) as stored:
-        keys = [key for key in stored if key.startswith(f"{name}.")]
-        return {key.partition(".")[2]: torch.from_numpy(stored[key]) for key in keys}
+    path = (SHIPPED if folder.resolve() == DEFAULT.resolve() else folder) / f"{name}.pt"
+    return dict(torch.load(path, map_location="cpu")["weights"]) if path.exists() else {}
 
 
 def load_network(name: str, *folders: Path, device: str = "cpu") -> Any:
-    """The network with its weights from the first of these runs or bundles that has any."""
+    """The network with its weights from the first of these runs that has any."""
     network = NETWORKS[name]()
     for folder in folders:
         if weights := _weights(name, folder):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:  # The command line reads the names below before it needs any 
     import numpy as np
 
     from runtime.bundle import Bundle
-    from runtime.table import Ranking, Table
+    from runtime.gallery.table import Ranking, Table
 
 DEVICES = ("auto", "cpu", "cuda", "tensorrt")
 PRECISIONS = ("fp32", "fp16")
@@ -26,11 +26,14 @@ class Backend(Protocol):
 
     def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]: ...
 
-    def rank(self, unwrapped: np.ndarray, table: Table) -> Ranking:
-        """Run the tower, and score its features against a table that is not empty."""
+    def correlate(self, spectra: np.ndarray, vectors: np.ndarray, table: Table, count: int) -> Ranking:
+        """Shortlist rows by the vectors, score those by the spectra at every turn, and keep the best `count`.
 
-    def weigh(self, images: np.ndarray, table: Table) -> np.ndarray:
-        """Run the seal paper's tower, and its weighted L1 head against every row of the table."""
+        The table is not empty, and `count` is at most SHORTLIST.
+        """
+
+    def weighted_l1(self, features: np.ndarray, head: np.ndarray, table: Table) -> np.ndarray:
+        """Each query's score against every row. `head` is a weight per feature, then the bias."""
 
     def close(self) -> None: ...
 

@@ -3,10 +3,10 @@
 import numpy as np
 import onnxruntime
 
-from runtime import score
 from runtime.bundle import Bundle
-from runtime.shortlist import shortlist
-from runtime.table import RANKED, Ranking, Table
+from runtime.gallery.table import Ranking, Table
+from runtime.retrieve import correlate
+from runtime.retrieve.shortlist import shortlist
 
 # Larger batches overflow a core's cache, and ONNX Runtime keeps the memory of the largest.
 PIECE, PIECE_BYTES = 5, 1 << 15
@@ -25,7 +25,6 @@ class CpuBackend:
             name: onnxruntime.InferenceSession(network.path, options, ["CPUExecutionProvider"])
             for name, network in bundle.networks.items()
         }
-        self._head = np.array(bundle.settings.get("head", ()), np.float32)
 
     def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]:
         session, piece = self._sessions[network], max(1, min(PIECE, PIECE_BYTES // inputs[0][0].nbytes))
@@ -35,18 +34,17 @@ class CpuBackend:
         pieces = [self.run(network, *(array[start : start + piece] for array in inputs)) for start in starts]
         return [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
 
-    def rank(self, unwrapped: np.ndarray, table: Table) -> Ranking:
-        count, ranked = len(table), []
-        for spectrum, vector in zip(*self.run("tower", unwrapped), strict=True):
-            rows = shortlist(vector, table.vectors[:count], table.vector_scales, table.signs)
-            spectra = table.details_of(rows)
-            ranked.append(score.rank(spectrum, rows, spectra, table.detail_scales, min(RANKED, count)))
+    def correlate(self, spectra: np.ndarray, vectors: np.ndarray, table: Table, count: int) -> Ranking:
+        size, ranked = len(table), []
+        for spectrum, vector in zip(spectra, vectors, strict=True):
+            rows = shortlist(vector, table.vectors[:size], table.vector_scales, table.signs, count)
+            details = table.details_of(rows)
+            ranked.append(correlate.rank(spectrum, rows, details, table.detail_scales, min(count, size)))
         return Ranking(*map(np.array, zip(*ranked, strict=True)))
 
-    def weigh(self, images: np.ndarray, table: Table) -> np.ndarray:
-        (features,) = self.run("ss_net", images)
+    def weighted_l1(self, features: np.ndarray, head: np.ndarray, table: Table) -> np.ndarray:
         spans = table.spans(0, len(table))
-        return np.hstack([score.weighted_l1(features, table.details_of(span), self._head) for span in spans])
+        return np.hstack([correlate.weighted_l1(features, table.details_of(span), head) for span in spans])
 
     def close(self) -> None:
         self._sessions.clear()

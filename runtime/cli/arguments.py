@@ -70,7 +70,7 @@ def parser() -> argparse.ArgumentParser:
         added.set_defaults(handler=handler)
         return added
 
-    command("demo", "recognise:demo", "run the whole job on bundled samples", engine, output)
+    command("demo", "recognize:demo", "run the whole job on bundled samples", engine, output)
 
     enroll = command(
         "enroll", "enroll:enroll", "add seals to a gallery, creating it if need be", gallery, engine, mode
@@ -78,7 +78,7 @@ def parser() -> argparse.ArgumentParser:
     enroll.add_argument(
         "paths", nargs="+", metavar="PATH", help="in a folder, acme.png and acme/1.png name 'acme'"
     )
-    enroll.add_argument("--name", help="enrol every file under this name")
+    enroll.add_argument("--name", help="enroll every file under this name")
     existing = enroll.add_mutually_exclusive_group()
     existing.add_argument("--add", action="store_true", help="keep a name's other impressions too")
     existing.add_argument("--replace", action="store_true", help="erase a name's other impressions")
@@ -86,13 +86,13 @@ def parser() -> argparse.ArgumentParser:
     enroll.add_argument("--box", type=box, metavar="X0,Y0,X1,Y1", help="where the seal is, in pixels")
 
     identify = command(
-        "identify", "recognise:identify", "name the seals on scans", gallery, engine, mode, output
+        "identify", "recognize:identify", "name the seals on scans", gallery, engine, mode, output
     )
     identify.add_argument("paths", nargs="+", metavar="PATH", help="files or folders")
 
     verify = command(
         "verify",
-        "recognise:verify",
+        "recognize:verify",
         "exit 0 only if a scan carries a given seal",
         gallery,
         engine,
@@ -103,13 +103,13 @@ def parser() -> argparse.ArgumentParser:
     verify.add_argument("path", metavar="PATH")
 
     compare = command(
-        "compare", "recognise:compare", "exit 0 only if B carries A's seal", engine, mode, output
+        "compare", "recognize:compare", "exit 0 only if B carries A's seal", engine, mode, output
     )
     compare.add_argument("template", metavar="A")
     compare.add_argument("path", metavar="B")
 
     evaluate = command(
-        "evaluate", "recognise:evaluate", "measure accuracy on labelled scans", gallery, engine, mode
+        "evaluate", "recognize:evaluate", "measure accuracy on labelled scans", gallery, engine, mode
     )
     evaluate.add_argument(
         "folder", metavar="FOLDER", help="laid out as for enroll; names not enrolled are strangers"
@@ -123,7 +123,7 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--json", action="store_true")
 
     archive = command(
-        "archive", "recognise:archive", "identify on a Ray cluster, resumably", gallery, engine, mode
+        "archive", "recognize:archive", "identify on a Ray cluster, resumably", gallery, engine, mode
     )
     archive.add_argument("output", type=Path, metavar="OUTPUT.jsonl", help="files already in it are skipped")
     archive.add_argument("paths", nargs="+", metavar="PATH")
@@ -141,7 +141,7 @@ def parser() -> argparse.ArgumentParser:
     backup = command("backup", "manage:backup", "copy a gallery, even while it is in use", gallery)
     backup.add_argument("destination", metavar="NEW_FILE")
     command(
-        "warmup", "recognise:warmup", "compile and cache everything, so that later starts are quick", engine
+        "warmup", "recognize:warmup", "compile and cache everything, so that later starts are quick", engine
     )
     doctor = command("doctor", "doctor:doctor", "list devices and versions, and check each back end")
     doctor.add_argument("--model", type=Path, metavar="BUNDLE")

@@ -14,7 +14,7 @@ from runtime.cli.output import say
 from runtime.errors import DeviceError
 from runtime.recognizer import Recognizer
 from runtime.results import Seal
-from runtime.samples import SAMPLES, enroll_samples
+from runtime.samples import SAMPLES, TEMPLATES
 
 PACKAGES = (
     "sealmatch",
@@ -49,7 +49,8 @@ def disagreement(ours: Sequence[Seal], theirs: Sequence[Seal]) -> str | None:
 
 def _run(device: str, precision: str, model: Path | None) -> tuple[list[Seal], str]:
     with Recognizer(None, device, model=model, precision=precision) as recognizer:
-        enroll_samples(recognizer)
+        for name, path in TEMPLATES.items():
+            recognizer.enroll(name, path)
         sample_seals(recognizer)
         start = time.perf_counter()
         seals = sample_seals(recognizer)

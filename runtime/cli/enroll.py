@@ -4,10 +4,10 @@ import sys
 from argparse import Namespace
 
 from runtime.cli.output import complain, progress, say
-from runtime.cli.recognise import open_recognizer
+from runtime.cli.recognize import open_recognizer
 from runtime.errors import InputError, NameTakenError
-from runtime.files import find_files, labelled_files
-from runtime.gallery import normalised
+from runtime.gallery.store import normalized
+from runtime.io.files import find_files, labelled_files
 
 
 def enroll(options: Namespace) -> int:
@@ -22,10 +22,10 @@ def enroll(options: Namespace) -> int:
         for name, files in progress(named.items(), "enrolling"):
             # A replacement is all or nothing. Otherwise one bad file does not hold back the rest.
             for batch in [files] if options.replace else [[file] for file in files]:
-                add = options.add or (not options.replace and normalised(name) not in taken)
+                add = options.add or (not options.replace and normalized(name) not in taken)
                 choice = {"mode": options.mode, "page": options.page, "box": options.box}
                 try:
-                    enrolment = recognizer.enroll(name, *batch, add=add, replace=options.replace, **choice)
+                    enrollment = recognizer.enroll(name, *batch, add=add, replace=options.replace, **choice)
                 except NameTakenError:
                     status = complain(
                         f"{batch[0]}: {name!r} is already enrolled with another image: use --add or --replace"
@@ -35,8 +35,8 @@ def enroll(options: Namespace) -> int:
                         str(error) if str(error).startswith(tuple(batch)) else f"{batch[0]}: {error}"
                     )
                 else:
-                    added += enrolment.added
-                    for warning in enrolment.warnings:
+                    added += enrollment.added
+                    for warning in enrollment.warnings:
                         say(f"sealmatch: {batch[0]}: warning: {warning}", sys.stderr)
     say(f"enrolled {added} new impression{'s' * (added != 1)}")
     return status

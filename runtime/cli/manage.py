@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import asdict
 
 from runtime.cli.output import say
-from runtime.gallery import Gallery, clean_name
+from runtime.gallery.store import Gallery, clean_name
 
 
 def list_seals(options: Namespace) -> None:

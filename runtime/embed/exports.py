@@ -6,8 +6,8 @@ import threading
 from typing import Any
 
 from runtime.errors import InputError
-from runtime.page import check_size
-from runtime.read import Frame
+from runtime.io.page import check_size
+from runtime.io.read import Frame
 from runtime.recognizer import Recognizer
 
 FORMATS: dict[int, Any] = {0: "gray", 1: "rgb", 2: "bgr"}

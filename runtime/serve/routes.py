@@ -18,19 +18,19 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from runtime.cli.arguments import box as parse_box
-from runtime.detect import Mode
+from runtime.detect.crops import Mode
 from runtime.errors import InputError, NotEnrolledError, SealmatchError
-from runtime.gallery import normalised
+from runtime.gallery.store import normalized
 from runtime.pipeline import Options
 from runtime.recognizer import Recognizer
-from runtime.report import data_url
-from runtime.results import Enrolment, Result
+from runtime.reporting.report import data_url
+from runtime.results import Enrollment, Result
 from runtime.serve import schemas
 from runtime.serve.batcher import Batcher
 from runtime.serve.guard import needs_key, refusal
 from runtime.serve.metrics import Metrics
 
-WEB = Path(__file__).parents[1] / "web"
+WEB = Path(__file__).with_name("web")
 PAGE_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 KEYED: dict[str, Any] = {"security": [{"key": []}]}
 SCANNING: dict[str, Any] = {
@@ -74,7 +74,7 @@ def create_app(recognizer: Recognizer, batcher: Batcher, metrics: Metrics) -> Fa
     @app.get("/v1/seals", openapi_extra=KEYED)
     def list_seals(search: str = "", limit: Annotated[int | None, Query(ge=0)] = None) -> schemas.Listing:
         names = recognizer.names() if recognizer.exists() else {}
-        wanted = normalised(search).casefold()
+        wanted = normalized(search).casefold()
         found = [name for name in names if wanted in name.casefold()]
         return schemas.Listing(
             seals=[schemas.Listed(name=n, impressions=names[n]) for n in found[:limit]], total=len(found)
@@ -85,7 +85,7 @@ def create_app(recognizer: Recognizer, batcher: Batcher, metrics: Metrics) -> Fa
         images = [
             "data:image/png;base64," + base64.b64encode(png).decode() for png in recognizer.impressions(name)
         ]
-        return schemas.Enrolled(name=normalised(name), impressions=len(images), images=images)
+        return schemas.Enrolled(name=normalized(name), impressions=len(images), images=images)
 
     @app.put("/v1/seals/{name:path}", openapi_extra=schemas.UPLOAD | KEYED)
     async def enroll(
@@ -98,8 +98,8 @@ def create_app(recognizer: Recognizer, batcher: Batcher, metrics: Metrics) -> Fa
         box: Annotated[
             str | None, Query(pattern=r"^[0-9]{1,5}(,[0-9]{1,5}){3}$", description="x0,y0,x1,y1")
         ] = None,
-    ) -> Enrolment:
-        """Enrol an impression. The answer comes once it is on disk."""
+    ) -> Enrollment:
+        """Enroll an impression. The answer comes once it is on disk."""
         data, _ = await _upload(request)
         chosen = parse_box(box) if box else None
         return await run_in_threadpool(

@@ -35,6 +35,9 @@ class Seal(BaseModel):
     score: float
     reason: str
     candidates: list[Candidate]
+    code: str
+    impression: int | None
+    unchecked: list[str]
     evidence: Pictures | None = None
 
 

@@ -85,6 +85,6 @@ def _announce(
     if not policy.loopback and not options.tls_cert:
         lines.append("TLS is off, so keys and scans cross the network in the clear: see --tls-cert")
     if not recognizer.exists():
-        lines.append(f"{options.gallery} does not exist yet: the first enrolment creates it")
+        lines.append(f"{options.gallery} does not exist yet: the first enrollment creates it")
     for line in lines:
         say(line, sys.stderr)

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from runtime.geometry import similarity
+from runtime.imaging.geometry import similarity
 from train.generator import fonts
 
 DIE_SIDE = 512

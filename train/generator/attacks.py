@@ -5,7 +5,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from runtime.geometry import similarity
+from runtime.imaging.geometry import similarity
 from train.generator import noise
 
 

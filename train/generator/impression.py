@@ -8,7 +8,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from runtime.geometry import scale_of, similarity
+from runtime.imaging.geometry import scale_of, similarity
 from train.generator import clutter, noise
 from train.generator.artwork import Die
 

@@ -7,7 +7,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from runtime.geometry import scale_of, similarity
+from runtime.imaging.geometry import scale_of, similarity
 from train.generator import clutter, noise
 from train.generator.artwork import PIXELS_PER_UNIT, Glyph
 from train.generator.designs import Design
@@ -62,13 +62,13 @@ def _inked(
     )
 
 
-def _spot(random: Random, busy: np.ndarray, shape: tuple[int, ...], tries: int) -> tuple[int, int]:
+def _patch(random: Random, busy: np.ndarray, shape: tuple[int, ...], tries: int) -> tuple[int, int]:
     """The emptiest of some random places. A few of them hang over the page's edge."""
     overhang = 0.4 if random.random() < 0.08 else 0
 
-    def clutter_at(spot: tuple[int, int]) -> float:
-        top, left = max(0, spot[0]), max(0, spot[1])
-        return float(busy[top : spot[0] + shape[0] : 2, left : spot[1] + shape[1] : 2].mean())
+    def clutter_at(patch: tuple[int, int]) -> float:
+        top, left = max(0, patch[0]), max(0, patch[1])
+        return float(busy[top : patch[0] + shape[0] : 2, left : patch[1] + shape[1] : 2].mean())
 
     def along(axis: int) -> int:
         slack = overhang * shape[axis]
@@ -126,7 +126,7 @@ def stamped_page(
         degrees = random.uniform(0, 360) if random.random() < (0.06 if rimless else 0.35) else degrees
         wear = 0 if is_printed else random.uniform(0.45, 1.05)
         ink = _inked(random, design, radius, skew if is_printed else degrees, wear, one_bit)
-        top, left = _spot(
+        top, left = _patch(
             random, busy, ink.shape, random.choice([8, 30, 30] if rimless or is_printed else [1, 3, 12])
         )
         if boxes and not is_printed and not rimless and random.random() < 0.12:  # overlapping the last one
@@ -146,7 +146,7 @@ def stamped_page(
                 round(left + radius * random.uniform(-0.3, 2.3)),
             )
     for _ in range(random.choice([0, 0, 1, 1, 3])):
-        sign(*_spot(random, busy, (1, 1), 3))
+        sign(*_patch(random, busy, (1, 1), 3))
     _add_scanner_marks(random, planes, unit)
     image = cv2.merge([cv2.convertScaleAbs(plane) for plane in planes])
     if random.random() < 0.3:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from runtime.boxes import STRIDE
+from runtime.detect.boxes import STRIDE
 from train.networks.layers import block, planes
 
 SHEET = (640, 448)  # A4 at 54 dpi

@@ -1,4 +1,4 @@
-"""The localisation half of SS-Net's spatial transformer: where is the seal, and how large?"""
+"""The localization half of SS-Net's spatial transformer: where is the seal, and how large?"""
 
 import torch
 from torch import Tensor, nn
@@ -40,5 +40,5 @@ class Locator(nn.Module):
             votes = self.votes(features.float()).flatten(2)
             weights = votes[:, 4:].softmax(2)
             circle = ((votes[:, :3] * 0.5 + self.cell_centres) * weights[:, :1]).sum(2)
-            doubt = (votes[:, 3:4] * weights[:, 1:]).sum(2) - 3
-            return torch.cat([circle[:, :2], circle[:, 2:].exp(), doubt.exp()], 1)
+            uncertainty = (votes[:, 3:4] * weights[:, 1:]).sum(2) - 3
+            return torch.cat([circle[:, :2], circle[:, 2:].exp(), uncertainty.exp()], 1)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from runtime.models.ss_net import FEATURES, SIDE
+from runtime.retrieve.papers.ss_net import FEATURES, SIDE
 
 
 class SpatialTransformer(nn.Module):

@@ -14,8 +14,8 @@ from runtime.backends.gpu.driver import Gpu
 from runtime.backends.gpu.mirror import Mirror, Record
 from runtime.bundle import Bundle, Network
 from runtime.errors import DeviceError
-from runtime.score import turn_table
-from runtime.table import RANKED, Ranking, Table
+from runtime.gallery.table import SHORTLIST, Ranking, Table
+from runtime.retrieve.correlate import turn_table
 
 BATCH_SIZES = (1, 8, 64)  # A batch is padded to the next of these, each of which has its graph.
 Step = Callable[[], None]
@@ -53,7 +53,7 @@ class GpuBackend:
         self._steps: list[Step] = []
         self._mirrors: dict[weakref.ref[Table], Mirror] = {}
         self._buffers: dict[tuple[str, str], _Buffer] = {}
-        self._closed = False
+        self._closed = self._compiled = False
         atexit.register(self.close)
         try:
             with self._turn():
@@ -64,81 +64,50 @@ class GpuBackend:
 
     def _prepare(self, bundle: Bundle) -> None:
         gpu, buffers = self._gpu, self._buffers
-        gpu.load(kernels.source(bundle))
         for name, network in self._networks.items():
             for tensor in network.inputs + network.outputs:
                 buffers[name, tensor.name] = _Buffer(gpu, tensor.shape, tensor.dtype, largest_batch(network))
-        jobs = list(self._networks)
-        if "tower" in self._networks:
-            jobs.append("rank")
-            self._keep("rank", "turns", turn_table(self._networks["tower"].outputs[0].shape[0]))
-            buffers["rank", "gallery"] = _Buffer(gpu, [6], "int64", rows=1)
-            buffers["rank", "ranked"] = _Buffer(gpu, [RANKED, 3], "float32")
-        if "head" in bundle.settings:
-            self._keep("weigh", "head", np.array(bundle.settings["head"], np.float32))
-        for job in jobs:
             for size in BATCH_SIZES:
-                if size <= largest_batch(self._network(job)):
-                    enqueue = self._enqueuer(job, size)
+                if size <= largest_batch(network):
+                    enqueue = self._enqueuer(name, size)
                     enqueue()  # Libraries allocate and tune on a first run, which a capture forbids.
                     gpu.wait()
                     self._steps.append(enqueue)  # It owns the memory that its graph uses.
-                    self._graphs[job, size] = self._runner.capture(enqueue)
+                    self._graphs[name, size] = self._runner.capture(enqueue)
 
-    def _keep(self, job: str, name: str, constants: np.ndarray) -> None:
-        buffer = self._buffers[job, name] = _Buffer(self._gpu, constants.shape, "float32", rows=1)
-        buffer.host[0] = constants
-        self._gpu.upload(buffer.address, buffer.host)
-
-    def _network(self, job: str) -> Network:
-        return self._networks["tower" if job == "rank" else job]
-
-    def _ends(self, job: str) -> tuple[list[_Buffer], list[_Buffer]]:
-        """What a job takes from the host and gives back. Ranking leaves the features on the device."""
-        network = self._network(job)
+    def _ends(self, name: str) -> tuple[list[_Buffer], list[_Buffer]]:
+        """What a network takes from the host and gives back."""
+        network = self._networks[name]
         inputs, outputs = (
-            [self._buffers[network.path.stem, tensor.name] for tensor in end]
-            for end in (network.inputs, network.outputs)
+            [self._buffers[name, tensor.name] for tensor in end] for end in (network.inputs, network.outputs)
         )
-        return inputs, [self._buffers["rank", "ranked"]] if job == "rank" else outputs
+        return inputs, outputs
 
-    def _enqueuer(self, job: str, size: int) -> Step:
-        gpu, network = self._gpu, self._network(job)
+    def _enqueuer(self, name: str, size: int) -> Step:
+        gpu = self._gpu
         addresses = {
-            tensor: buffer.address
-            for (owner, tensor), buffer in self._buffers.items()
-            if owner == network.path.stem
+            tensor: buffer.address for (owner, tensor), buffer in self._buffers.items() if owner == name
         }
-        run_network = self._runner.bind(network, size, addresses)
-        inputs, outputs = self._ends(job)
+        run_network = self._runner.bind(self._networks[name], size, addresses)
+        inputs, outputs = self._ends(name)
 
         def enqueue() -> None:
             for buffer in inputs:
                 gpu.upload(buffer.address, buffer.host[:size])
             run_network()
-            if job == "rank":
-                self._enqueue_scoring(size)
             for buffer in outputs:
                 gpu.download(buffer.host[:size], buffer.address)
 
         return enqueue
 
-    def _enqueue_scoring(self, size: int) -> None:
-        gpu, record = self._gpu, self._buffers["rank", "gallery"]
-        gallery, vectors, spectra, turns, ranked = (
-            np.uint64(self._buffers[key].address)
-            for key in (
-                ("rank", "gallery"),
-                ("tower", "vector"),
-                ("tower", "spectrum"),
-                ("rank", "turns"),
-                ("rank", "ranked"),
-            )
-        )
-        gpu.upload(record.address, record.host)
-        tile = min(size, 8)
-        gpu.launch(f"scan_{tile}", (4 * gpu.processors, size // tile), 256, gallery, vectors)
-        gpu.launch("rank", (size, 1), kernels.THREADS, gallery, spectra, turns, ranked)
+    def _sent(self, name: str, array: np.ndarray) -> np.uint64:
+        """The address of a kernel's argument, once up to a batch of its rows are on their way."""
+        if ("scoring", name) not in self._buffers:
+            self._buffers["scoring", name] = _Buffer(self._gpu, array.shape[1:], array.dtype.name)
+        buffer = self._buffers["scoring", name]
+        buffer.host[: len(array)] = array
+        self._gpu.upload(buffer.address, buffer.host[: len(array)])
+        return np.uint64(buffer.address)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -150,7 +119,7 @@ class GpuBackend:
 
     def _execute(self, job: str, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         inputs, outputs = self._ends(job)
-        most, parts = largest_batch(self._network(job)), []
+        most, parts = largest_batch(self._networks[job]), []
         for start in range(0, len(arrays[0]), most):
             count = min(most, len(arrays[0]) - start)
             for buffer, array in zip(inputs, arrays, strict=True):
@@ -171,24 +140,50 @@ class GpuBackend:
             self._mirrors[key] = Mirror(self._gpu, table, self.batch)
         return self._mirrors[key].follow(table)
 
-    def rank(self, unwrapped: np.ndarray, table: Table) -> Ranking:
+    def _mirror_and_kernels(self, table: Table) -> Record:
+        if not self._compiled:  # The kernels are sized for the table's features.
+            self._gpu.load(kernels.source(table.vectors.shape[1], table.detail.shape))
+            self._compiled = True
+        return self._mirror(table)
+
+    def correlate(self, spectra: np.ndarray, vectors: np.ndarray, table: Table, count: int) -> Ranking:
+        ranked = np.zeros((len(spectra), SHORTLIST, 3), np.float32)
         with self._turn():
-            record = self._mirror(table)
-            self._buffers["rank", "gallery"].host[0] = record
-            ranked = self._execute("rank", [unwrapped])[0][:, : record.count]
+            gpu, record = self._gpu, self._mirror_and_kernels(table)
+            gallery = self._sent("gallery", np.array([record]))
+            turns = self._sent("turns", turn_table(spectra.shape[1])[None])
+            for start in range(0, len(spectra), self.batch):
+                span = slice(start, start + self.batch)
+                size, places = len(ranked[span]), self._sent("ranked", ranked[span])
+                tile = 1 if size == 1 else 8
+                grid = 4 * gpu.processors, -(-size // tile)
+                gpu.launch(f"scan_{tile}", grid, 256, gallery, self._sent("vectors", vectors[span]))
+                queries = self._sent("spectra", spectra[span])
+                gpu.launch("rank", (size, 1), kernels.THREADS, gallery, queries, turns, places)
+                gpu.download(ranked[span], int(places))
+                gpu.wait()
+        ranked = ranked[:, : min(count, record.count)]
         return Ranking(ranked[..., 0].astype(np.int64), ranked[..., 1], ranked[..., 2])
 
-    def weigh(self, images: np.ndarray, table: Table) -> np.ndarray:
+    def weighted_l1(self, features: np.ndarray, head: np.ndarray, table: Table) -> np.ndarray:
         with self._turn():
-            record, head = self._mirror(table), self._buffers["weigh", "head"]
-            addresses = self._buffers["ss_net", "features"].address, record.details, head.address
-            arguments = *map(np.uint64, addresses), head.host[0, -1], np.int32(head.host.size - 1)
-            scores = np.empty((len(images), record.count), np.float32)
-            for start in range(0, len(images), self.batch):
+            record = self._mirror_and_kernels(table)
+            rest = (
+                np.uint64(record.details),
+                self._sent("head", head[None]),
+                head[-1],
+                np.int32(head.size - 1),
+            )
+            scores = np.empty((len(features), record.count), np.float32)
+            for start in range(0, len(features), self.batch):
                 part = scores[start : start + self.batch]
-                self._execute("ss_net", [images[start : start + self.batch]])
-                grid = record.count, len(part)
-                self._gpu.launch("weighted_l1", grid, kernels.THREADS, *arguments, np.uint64(record.scores))
+                queries, grid = (
+                    self._sent("features", features[start : start + self.batch]),
+                    (record.count, len(part)),
+                )
+                self._gpu.launch(
+                    "weighted_l1", grid, kernels.THREADS, queries, *rest, np.uint64(record.scores)
+                )
                 self._gpu.download(part, record.scores)
                 self._gpu.wait()
         return scores

@@ -16,7 +16,7 @@ from runtime.backends.gpu.backend import BATCH_SIZES, largest_batch
 from runtime.backends.gpu.driver import first_device
 from runtime.bundle import Network
 from runtime.errors import DeviceError
-from runtime.private import private_file
+from runtime.io.private import private_file
 
 MODULES = ("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings")
 CHECKSUM = hashlib.sha256().digest_size

@@ -1,6 +1,6 @@
 // Pair scoring on the device. The sizes in capitals are defined by kernels.py.
 
-#ifdef HARMONICS  // Only the default kind of model has a tower.
+#ifdef HARMONICS  // Only a table with shortlist vectors needs these.
 // The kernels find the gallery through this record, so captured graphs outlive its growth.
 struct Gallery {
     const signed char* vectors;
@@ -111,8 +111,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) rank(const Gallery* record
     if (me >= listed) return;
     int place = 0;
     for (int other = 0; other < listed; other++) place += scores[other] > best || (scores[other] == best && rows[other] < rows[me]);
-    if (place < RANKED) {
-        float* result = ranked + (blockIdx.x * RANKED + place) * 3;
+    if (place < SHORTLIST) {
+        float* result = ranked + (blockIdx.x * SHORTLIST + place) * 3;
         result[0] = rows[me], result[1] = best, result[2] = best_turn * (360.0f / TURNS);
     }
 }

@@ -2,19 +2,17 @@
 
 from pathlib import Path
 
-from runtime.bundle import Bundle
 from runtime.errors import DeviceError
-from runtime.score import TURNS
-from runtime.table import RANKED, SHORTLIST
+from runtime.gallery.table import SHORTLIST
+from runtime.retrieve.correlate import TURNS
 
 THREADS = 512
 
 
-def source(bundle: Bundle) -> str:
-    sizes = {"TURNS": TURNS, "SHORTLIST": SHORTLIST, "RANKED": RANKED, "THREADS": THREADS}
-    if tower := bundle.networks.get("tower"):
-        spectrum, vector = tower.outputs
-        sizes |= {"HARMONICS": spectrum.shape[0], "CHANNELS": spectrum.shape[2], "VECTOR": vector.shape[0]}
+def source(vector_length: int, detail_shape: tuple[int, ...]) -> str:
+    sizes = {"TURNS": TURNS, "SHORTLIST": SHORTLIST, "THREADS": THREADS}
+    if vector_length:
+        sizes |= {"HARMONICS": detail_shape[0], "CHANNELS": detail_shape[2], "VECTOR": vector_length}
     definitions = "".join(f"#define {name} {size}\n" for name, size in sizes.items())
     return definitions + Path(__file__).with_suffix(".cu").read_text()
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from runtime.backends.gpu.driver import Gpu
-from runtime.table import Table
+from runtime.gallery.table import Table
 
 
 class Record(NamedTuple):

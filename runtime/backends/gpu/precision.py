@@ -18,7 +18,7 @@ def in_floats(model: onnx.ModelProto, rounded: bool) -> onnx.ModelProto:
     """Without QuantizeLinear, whose unsigned form TensorRT does not take.
 
     `rounded` keeps every value on its int8 level, which gives the CPU's answers. Otherwise only
-    the clipping stays, since the quantiser has merged each ReLU into it.
+    the clipping stays, since the quantizer has merged each ReLU into it.
     """
     graph = model.graph
     arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
@@ -57,7 +57,7 @@ def in_floats(model: onnx.ModelProto, rounded: bool) -> onnx.ModelProto:
 
 
 def with_half_convolutions(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Sampling, normalising and the output layers, which give coordinates and logits, stay in fp32."""
+    """Sampling, normalizing and the output layers, which give coordinates and logits, stay in fp32."""
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
     activated = {node.input[0] for node in graph.node if node.op_type in ("Relu", "Clip")}

@@ -1,0 +1,141 @@
+"""Commands that read scans."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from contextlib import chdir, nullcontext
+
+from runtime.cli import output
+from runtime.cli.arguments import engine_settings
+from runtime.errors import InputError
+from runtime.io.files import find_files, labelled_files
+from runtime.recognizer import Recognizer
+from runtime.reporting import report
+from runtime.results import Result
+from runtime.samples import SAMPLES, TEMPLATES
+
+
+def open_recognizer(gallery: str | None, options: Namespace) -> Recognizer:
+    recognizer = Recognizer(
+        gallery, threads=options.threads, progress=output.progress, **engine_settings(options)
+    )
+    if options.device == "auto" and recognizer.device != "cpu":
+        output.say(f"sealmatch: running on {recognizer.device}", sys.stderr)
+    return recognizer
+
+
+def _show(results: Iterable[Result], files: list[str], options: Namespace) -> int:
+    """Print results as they come. The status is 1 if any was unreadable or not verified."""
+    status = 0
+    if options.report and options.report.suffix.lower() not in (".html", ".htm"):
+        # `--report scans/*.png` would otherwise overwrite the first scan.
+        raise InputError(f"{options.report}: a report's name must end in .html")
+    with report.open_report(options.report) if options.report else nullcontext() as page:
+        show = (
+            output.print_json
+            if options.json
+            else output.csv_printer()
+            if options.csv
+            else output.table_printer(files)
+        )
+        for result in output.progress(results, "reading", len(files)):
+            show(result)
+            if page:
+                page.write(report.render(result))
+            if result.error:
+                output.complain(f"{result.file}: {result.error}")
+            status |= bool(result.error) or not result
+    return status
+
+
+def identify(options: Namespace) -> int:
+    files = list(find_files(options.paths))
+    with open_recognizer(options.gallery, options) as recognizer:
+        return _show(
+            recognizer.identify_many(files, mode=options.mode, evidence=bool(options.report)), files, options
+        )
+
+
+def _verdict(result: Result, options: Namespace) -> int:
+    status = _show([result], [options.path], options)
+    if not (options.json or options.csv):
+        output.say("verified" if result else "NOT verified")
+    return status
+
+
+def verify(options: Namespace) -> int:
+    with open_recognizer(options.gallery, options) as recognizer:
+        (result,) = recognizer.identify_many(
+            [options.path], claim=options.name, mode=options.mode, evidence=bool(options.report)
+        )
+    return _verdict(result, options)
+
+
+def compare(options: Namespace) -> int:
+    with open_recognizer(None, options) as recognizer:
+        result = recognizer.compare(
+            options.template, options.path, mode=options.mode, evidence=bool(options.report)
+        )
+    return _verdict(result, options)
+
+
+def demo(options: Namespace) -> int:
+    with open_recognizer(None, options) as recognizer:
+        for name, path in TEMPLATES.items():
+            recognizer.enroll(name, path)
+        output.say(f"Enrolled {', '.join(recognizer.names())}. The samples are in {SAMPLES}.", sys.stderr)
+        with chdir(SAMPLES):
+            files = list(find_files(["scans"]))
+            results = list(recognizer.identify_many(files, evidence=bool(options.report)))
+    return _show(results, files, options)
+
+
+def warmup(options: Namespace) -> None:
+    with open_recognizer(None, options) as recognizer:
+        recognizer.warm_up()
+        output.say(f"ready on {recognizer.device}")
+
+
+def evaluate(options: Namespace) -> int:
+    from runtime.reporting import evaluation
+
+    if not 0 < options.false_match_rate < 1:
+        raise InputError("the false-match rate is a share between 0 and 1, such as 0.003")
+    labels = {file: name for name, files in labelled_files([options.folder]).items() for file in files}
+    status, outcomes = 0, []
+    with open_recognizer(options.gallery, options) as recognizer:
+        enrolled = recognizer.names()
+        for result in output.progress(
+            recognizer.identify_many(labels, mode=options.mode), "reading", len(labels)
+        ):
+            if result.error:
+                status = output.complain(f"{result.file}: {result.error}")
+            else:
+                outcomes.append(evaluation.outcome(labels[str(result.file)], enrolled, result.seals))
+        if not outcomes:
+            return status
+        summary = evaluation.summarise(outcomes, options.false_match_rate, recognizer.threshold)
+    for line in [json.dumps(vars(summary))] if options.json else summary.lines():
+        output.say(line)
+    if options.plots:
+        from runtime.reporting.plots import write_plots
+
+        write_plots(outcomes, options.plots)
+    return status
+
+
+def archive(options: Namespace) -> int:
+    try:
+        from runtime.cli.archive import identify_archive
+    except ModuleNotFoundError as error:
+        return output.complain(f"archive needs the `ray` extra ({error})")
+    files = list(find_files(options.paths))
+    records = identify_archive(
+        options.gallery, files, options.output, options.mode, options.workers, **engine_settings(options)
+    )
+    status = 0
+    for record in output.progress(records, "reading", len(files)):
+        if record["error"]:
+            status = output.complain(f"{record['file']}: {record['error']}")
+    return status

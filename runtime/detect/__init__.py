@@ -1,0 +1,1 @@
+"""Pages to the crops of their seals."""

@@ -1,0 +1,1 @@
+"""The enrolled seals: their file, and their features in memory."""

@@ -1,0 +1,1 @@
+"""Ink, resampling and geometry, which every stage uses."""

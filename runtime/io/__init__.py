@@ -1,0 +1,1 @@
+"""Files, bytes and frames to pages."""

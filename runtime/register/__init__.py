@@ -1,0 +1,1 @@
+"""Lay an impression over a template: the HOG angle, a wide search, and refinement."""

@@ -1,0 +1,1 @@
+"""A crop to the templates that resemble it: locate, encode, shortlist, correlate."""

@@ -1,0 +1,90 @@
+"""Find the seal's circle in each crop: the first half of SS-Net's spatial transformer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from runtime.backends import Backend
+from runtime.imaging.geometry import scale_of, similarity
+from runtime.imaging.ink import InkImage, make_ink_image, stacked
+
+LOOSE = 0.72  # A seal with a smaller radius on its canvas is sampled again, from closer up.
+CLOSE_UP = 1.2  # radii
+PLATE_REACH = 1.06  # radii
+
+
+def pose_of(circle: np.ndarray) -> np.ndarray:
+    """From a plate, which is a square just around the seal, to the canvas."""
+    x, y, radius = circle.tolist()
+    return similarity(radius * PLATE_REACH, 0, x, y)
+
+
+def circle_of(pose: np.ndarray) -> np.ndarray:
+    """The inverse of `pose_of`, for a pose that may also turn and tilt."""
+    x, y, depth = pose[:, 2].tolist()
+    return np.array([x, y, scale_of(pose) / PLATE_REACH], np.float32) / depth
+
+
+@dataclass(frozen=True)
+class Aligned:
+    crop: np.ndarray
+    ink: InkImage
+    circle: np.ndarray  # x, y and radius, on the canvas from -1 to 1
+    uncertainty: float  # the locator's expected error, in radii
+    ignored: tuple[
+        tuple[int, int, int, int], ...
+    ] = ()  # a template's fields that change, in the crop's pixels
+
+    @property
+    def pose(self) -> np.ndarray:
+        return pose_of(self.circle)
+
+    @property
+    def radius(self) -> float:
+        """In pixels of the crop."""
+        return float(self.circle[2]) * scale_of(self.ink.to_source)
+
+    def window(self, radii: float) -> tuple[int, int, int, int]:
+        """The part of the crop within so many radii of the seal's centre."""
+        x, y, _ = (self.ink.to_source @ [*self.circle[:2], 1]).tolist()
+        height, width = self.crop.shape[:2]
+        reach = self.radius * radii
+        left, top = max(0, min(round(x - reach), width - 4)), max(0, min(round(y - reach), height - 4))
+        return (
+            left,
+            top,
+            min(width, max(round(x + reach), left + 4)),
+            min(height, max(round(y + reach), top + 4)),
+        )
+
+    @property
+    def close_up(self) -> tuple[int, int, int, int]:
+        # A doubtful circle may cover only the part that printed, so leave room for the rest.
+        return self.window(CLOSE_UP + min(0.3, 2 * self.uncertainty))
+
+
+def align(backend: Backend, crops: Sequence[np.ndarray]) -> list[Aligned]:
+    aligned = _locate(backend, crops, [make_ink_image(crop) for crop in crops])
+    loose = [place for place, one in enumerate(aligned) if one.circle[2] < LOOSE]
+    if loose:
+        close_ups = _locate(
+            backend, [crops[place] for place in loose], [_close_up(aligned[place]) for place in loose]
+        )
+        for place, close_up in zip(loose, close_ups, strict=True):
+            aligned[place] = close_up
+    return aligned
+
+
+def _locate(backend: Backend, crops: Sequence[np.ndarray], canvases: list[InkImage]) -> list[Aligned]:
+    (found,) = backend.run("locator", stacked([canvas.small for canvas in canvases]))
+    return [
+        Aligned(crop, canvas, row[:3], float(row[3]))
+        for crop, canvas, row in zip(crops, canvases, found, strict=True)
+    ]
+
+
+def _close_up(aligned: Aligned) -> InkImage:
+    left, top, right, bottom = aligned.close_up
+    canvas = make_ink_image(aligned.crop[top:bottom, left:right])
+    return replace(canvas, to_source=similarity(1, 0, left, top) @ canvas.to_source)

@@ -1,0 +1,1 @@
+"""The two papers' models, which take the default encoder's place."""

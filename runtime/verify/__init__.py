@@ -1,0 +1,1 @@
+"""Compare registered pairs, and decide."""

@@ -1,0 +1,1 @@
+"""Training data: generated sets on disk, and folders of crops."""
