@@ -1,8 +1,8 @@
 """ONNX Runtime for the networks, and Numba for the scoring."""
 
 import numpy as np
-import onnxruntime
 
+from runtime.backends.offline import onnxruntime
 from runtime.bundle import Bundle
 from runtime.gallery.table import Ranking, Table
 from runtime.retrieve import correlate
