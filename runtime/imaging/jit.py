@@ -1,36 +1,16 @@
 """The one way that this package compiles CPU kernels."""
 
-import os
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba import extending, types
-from numba.core import caching
+
+from runtime.imaging.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-INSTALLED = Path(__file__).with_name("__pycache__")
-
-
-class _ReadOnlyLocator(caching.InTreeCacheLocator):
-    def ensure_cache_path(self) -> None:
-        """Numba would test the folder by writing to it."""
-
-
-class _ReadOnlyImplementation(caching.CompileResultCacheImpl):
-    _locator_classes = [_ReadOnlyLocator]  # noqa: RUF012
-
-
-class _ReadOnlyCache(caching.FunctionCache):
-    """Serves the kernels that were compiled at install time to a user who cannot write there."""
-
-    _impl_class = _ReadOnlyImplementation
-
-    def save_overload(self, signature: object, data: object) -> None:
-        pass
+OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -53,14 +33,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` without the GIL, so that a host's threads run it side by side.
-
-    Numba's cache watches only a kernel's own file: after editing a kernel that another file's call, touch that too.
-    """
-    dispatcher: Any = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # With nowhere to keep them, kernels are compiled in memory.
-        if not os.access(INSTALLED, os.W_OK) and any(INSTALLED.glob("*.nbi")):
-            dispatcher._cache = _ReadOnlyCache(function)
-        else:
-            dispatcher.enable_caching()
+    """Compile `function` without the GIL, so that a host's threads run it side by side."""
+    dispatcher: Any = numba.njit(**OPTIONS)(function)
+    dispatcher._cache = KernelCache(function, OPTIONS)
     return cast(Function, dispatcher)
