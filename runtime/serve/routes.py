@@ -148,12 +148,13 @@ async def _upload(request: Request) -> tuple[bytes, str | None]:
 
 def _with_pictures(result: Result) -> dict[str, Any]:
     body = result.to_dict()
-    body["previews"] = [vars(preview) | {"image": data_url(preview.image)} for preview in result.previews]
+    body["previews"] = [
+        {"page": one.page, "size": one.size, "image": data_url(one.image)} for one in result.previews
+    ]
     for fields, seal in zip(body["seals"], result.seals, strict=True):
         if seal.evidence:
-            pictures = vars(seal.evidence).items()
-            fields["evidence"] = {
-                kind: value if kind == "regions" else data_url(value) for kind, value in pictures
+            fields["evidence"] = {"regions": seal.evidence.regions} | {
+                kind: data_url(getattr(seal.evidence, kind)) for kind in ("impression", "template", "overlay")
             }
     return body
 
