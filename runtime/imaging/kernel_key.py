@@ -17,7 +17,7 @@ from numba import types
 LIBRARIES = sys.stdlib_module_names | {"llvmlite", "numba", "numpy"}  # Their versions stand for them.
 
 
-def fingerprint(*values: Any) -> str:
+def digest(*values: Any) -> str:
     return hashlib.sha256(repr(list(_parts(values, (), set()))).encode()).hexdigest()[:24]
 
 
@@ -42,7 +42,13 @@ def _parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[ob
             inner = [value.__code__, value.__defaults__, *(c.cell_contents for c in value.__closure__ or ())]
             inner += [value.__globals__[name] for name in names if name in value.__globals__]
     elif isinstance(value, CodeType):
-        yield value.co_code, value.co_names, value.co_varnames, value.co_flags, value.co_exceptiontable
+        yield (
+            value.co_code,
+            value.co_names,
+            value.co_varnames,
+            value.co_flags,
+            getattr(value, "co_exceptiontable", None),
+        )
         inner = list(value.co_consts)
     elif isinstance(value, ModuleType):
         yield value.__name__
