@@ -12,7 +12,7 @@ from runtime.detect.boxes import find_boxes
 from runtime.errors import InputError
 from runtime.io.page import Page
 from runtime.results import Box, Seal
-from runtime.retrieve.align import align
+from runtime.retrieve.align import Aligned, align
 
 Mode = Literal["auto", "crop", "page"]
 MARGIN = 0.07  # around a box, as a share of its longer side
@@ -31,6 +31,8 @@ class Crop:
     dpi: float | None
     box: Box | None  # of the seal on its page; None if the crop is the whole image
     tentative: bool = False  # It counts as a seal only if it is likely to be an enrolled one.
+    printed: bool = False  # a logo or other printed mark, which is tentative too
+    aligned: Aligned | None = None  # if detection has already aligned these pixels
 
 
 def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:
@@ -56,6 +58,11 @@ def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list
     boxes = sure if one_seal else likely[: len(sure) + MOST_TENTATIVE]
     crops = [_cut(page, box, one_seal or box not in sure) for box in boxes]
     return [*crops, _whole(page, tentative=not one_seal)] if doubtful else crops
+
+
+def template_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:
+    """What may be enrolled from a page."""
+    return [crop for crop in find_crops(backend, bundle, page, mode) if not crop.tentative]
 
 
 def without_double_readings(readings: Sequence[tuple[Seal, bool]]) -> list[Seal]:

@@ -1,38 +1,70 @@
-"""Folders of images, as people lay them out."""
+"""Folders of scans, as people lay them out."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from runtime.io.read import SUFFIXES
+from runtime.io.formats import HEAD_BYTES, looks_like_document, named_as_document, suffix_of
+
+HIDDEN = (".", "__MACOSX")
+LISTED_SUFFIXES = 5
 
 
-def find_files(paths: Iterable[str]) -> Iterator[str]:
-    """Files as given, and the images and PDFs anywhere in folders, in order of their names.
+def find_files(paths: Iterable[str], skipped: list[str] | None = None) -> Iterator[str]:
+    """Files as given, and whatever could hold a seal anywhere in folders, in order of their names.
 
-    A folder that cannot be listed comes back as if it were a file, so that it gets its error.
+    The other files, and hidden folders, are appended to `skipped`. A document that cannot be read and a
+    folder that cannot be listed come back like any file, so that each gets its error.
     """
     for path in paths:
-        if not os.path.isdir(path):
-            yield path
+        yield from _in_folder(path, [] if skipped is None else skipped) if os.path.isdir(path) else [path]
+
+
+def _in_folder(path: str, skipped: list[str]) -> list[str]:
+    failures: list[OSError] = []
+    found, visited = [], set()
+    for folder, subfolders, names in os.walk(path, onerror=failures.append, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:  # Links may run in a circle.
+            subfolders.clear()
             continue
-        failures: list[OSError] = []
-        found = []
-        for folder, subfolders, names in os.walk(path, onerror=failures.append):
-            subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
-            found += [
-                os.path.join(folder, name)
-                for name in names
-                if not name.startswith(".") and Path(name).suffix.lower() in SUFFIXES
-            ]
-        yield from sorted(found) + [failure.filename for failure in failures] or [path]
+        visited.add(real)
+        skipped += [os.path.join(folder, name) for name in subfolders if name.startswith(HIDDEN)]
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(HIDDEN))
+        for name in names:
+            file = os.path.join(folder, name)
+            (found if not name.startswith(HIDDEN) and _may_hold_a_seal(file) else skipped).append(file)
+    return sorted(found) + [failure.filename for failure in failures] or [path]
 
 
-def labelled_files(paths: Iterable[str]) -> dict[str, list[str]]:
+def _may_hold_a_seal(path: str) -> bool:
+    if named_as_document(path):
+        return True
+    if not os.path.isfile(path):  # Opening a pipe would wait for ever.
+        return False
+    try:
+        with open(path, "rb") as file:
+            return looks_like_document(file.read(HEAD_BYTES), path)
+    except OSError:
+        return True
+
+
+def skipped_line(skipped: Sequence[str]) -> str:
+    """One line that counts the files by their endings."""
+    kinds = Counter(
+        "hidden" if os.path.basename(path).startswith(HIDDEN) else suffix_of(path) or "without an ending"
+        for path in skipped
+    )
+    counts = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(LISTED_SUFFIXES))
+    more = ", ..." * (len(kinds) > LISTED_SUFFIXES)
+    return f"skipped {len(skipped)} other file{'s' * (len(skipped) != 1)} ({counts}{more})"
+
+
+def labelled_files(paths: Iterable[str], skipped: list[str] | None = None) -> dict[str, list[str]]:
     """Files by the seal's name: in a folder, `acme.png` and `acme/1.png` are both "acme"."""
     named: dict[str, list[str]] = {}
     for path in paths:
-        for file in find_files([path]):
+        for file in find_files([path], skipped):
             parts = Path(file).relative_to(path).parts
             named.setdefault(parts[0] if len(parts) > 1 else Path(file).stem, []).append(file)
     return named
