@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from runtime.errors import DeviceError, GalleryError, InputError, ModelError, SealmatchError
+from runtime.errors import DeviceError, GalleryError, InputError, ModelError, RefusedError, SealmatchError
 
 if TYPE_CHECKING:
     from runtime.io.read import Frame
@@ -20,6 +20,7 @@ __all__ = [
     "InputError",
     "ModelError",
     "Recognizer",
+    "RefusedError",
     "Result",
     "Seal",
     "SealmatchError",

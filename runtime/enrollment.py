@@ -1,29 +1,26 @@
-"""From a user's file to the one crop that is stored, with warnings about poor templates."""
+"""From a user's file to the one crop that is stored."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from runtime.detect.crops import Crop, Mode, find_crops
+from runtime.backends import Backend
+from runtime.detect.crops import MARGIN, Crop, Mode, template_crops
 from runtime.errors import InputError
+from runtime.gallery.crops import encode
 from runtime.gallery.store import Impression
-from runtime.gallery.table import Table
 from runtime.imaging.shrink import shrink
 from runtime.io.page import Page, check_size
 from runtime.io.read import Source, name_of, read_pages
 from runtime.results import Box
 from runtime.retrieve.align import LOOSE, Aligned, align
 from runtime.retrieve.model import Model
-from runtime.verify.decide import likeness
-from runtime.verify.match import Case, Matcher
 
 LARGEST_STORED = 1200  # pixels a side: more than any model looks at
-FAINT = 0.2  # contrast
-SMALL = 90  # pixels across
-ALIKE = 0.7  # likeness
 
 
 @dataclass(frozen=True)
@@ -33,58 +30,108 @@ class Choice:
     mode: Mode = "auto"
     page: int | None = None
     box: Box | None = None
+    ignore: tuple[Box, ...] = ()  # fields that change, in the page's pixels
 
 
 @dataclass(frozen=True)
 class Prepared:
     impression: Impression
     aligned: Aligned
+    file: str | None = None
 
 
-def prepare(model: Model, source: Source, choice: Choice) -> Prepared:
+def aligned_crops(backend: Backend, crops: Sequence[Crop]) -> list[Aligned]:
+    """Detection has aligned some of them already."""
+    pending = [crop.pixels for crop in crops if crop.aligned is None]
+    fresh = iter(align(backend, pending) if pending else ())
+    return [crop.aligned or next(fresh) for crop in crops]
+
+
+def prepare(
+    model: Model, source: Source, choice: Choice, checkpoint: Callable[[], None] | None = None
+) -> Prepared:
     try:
-        crop, digest = _only_seal(model, source, choice)
-        aligned = align(model.backend, [crop.pixels])[0]
-        if aligned.ink.blank:
-            raise InputError("the image is blank: there is no seal to enroll")
+        return _prepare(model, source, choice, checkpoint)
     except InputError as error:
         raise InputError(f"{file}: {error}" if (file := name_of(source)) else str(error)) from None
-    pixels, dpi = crop.pixels, crop.dpi
+
+
+def _prepare(model: Model, source: Source, choice: Choice, checkpoint: Callable[[], None] | None) -> Prepared:
+    crop, digest = _only_seal(model, source, choice, checkpoint)
+    (aligned,) = aligned_crops(model.backend, [crop])
+    if aligned.ink.blank:
+        raise InputError("the image is blank: there is no seal to enroll")
+    if choice.ignore:
+        digest = hashlib.sha256(f"{digest}{sorted(set(choice.ignore))}".encode()).hexdigest()
+    return replace(prepare_crop(model, crop, aligned, digest, choice.ignore), file=name_of(source))
+
+
+def prepare_crop(
+    model: Model, crop: Crop, aligned: Aligned, digest: str, ignore: tuple[Box, ...] = ()
+) -> Prepared:
+    pixels, dpi, (x, y) = crop.pixels, crop.dpi, _origin(crop)
     if 2 * aligned.radius < LOOSE * max(pixels.shape):  # The gallery keeps no document text.
         left, top, right, bottom = aligned.close_up
-        pixels = pixels[top:bottom, left:right]
-    if (scale := LARGEST_STORED / max(pixels.shape)) < 1:
-        pixels, dpi = (
-            shrink(pixels, *(max(1, round(n * scale)) for n in pixels.shape[1::-1])),
-            dpi and dpi * scale,
-        )
+        pixels, x, y = pixels[top:bottom, left:right], x + left, y + top
+    kept = x, y, x + pixels.shape[1], y + pixels.shape[0]
+    if (scale := min(1, LARGEST_STORED / max(pixels.shape))) < 1:
+        pixels = shrink(pixels, *(max(1, round(n * scale)) for n in pixels.shape[1::-1]))
+        dpi = dpi and dpi * scale
     if pixels is not crop.pixels:  # Features must be those that a rebuild from the stored crop gives.
         aligned = align(model.backend, [pixels])[0]
-    png = cv2.imencode(".png", pixels)[1].tobytes()
+    aligned = replace(aligned, ignored=tuple(_within(box, kept, scale) for box in sorted(set(ignore))))
+    png = encode(pixels, aligned.ignored)
     return Prepared(Impression(digest, png, dpi, model.describe([aligned])[0]), aligned)
 
 
-def _only_seal(model: Model, source: Source, choice: Choice) -> tuple[Crop, str]:
+def _origin(crop: Crop) -> tuple[int, int]:
+    left, top, right, bottom = crop.box or (0, 0, 0, 0)
+    exact = crop.pixels.shape[:2] == (bottom - top, right - left)
+    margin = 0 if exact else round(MARGIN * max(right - left, bottom - top))
+    return max(0, left - margin), max(0, top - margin)
+
+
+def checked_box(box: object) -> Box:
+    """As four plain integers, whatever sequence of whatever kind of them it came as."""
+    try:
+        left, top, right, bottom = map(operator.index, box)  # type: ignore[call-overload]
+    except (TypeError, ValueError):
+        raise InputError(f"a box is four whole numbers, left, top, right and bottom, not {box!r}") from None
+    return left, top, right, bottom
+
+
+def _within(box: Box, kept: Box, scale: float) -> Box:
+    """A box on the page, in the pixels of the stored crop."""
+    left, top = (max(box[axis], kept[axis]) - kept[axis] for axis in (0, 1))
+    right, bottom = (min(box[axis + 2], kept[axis + 2]) - kept[axis] for axis in (0, 1))
+    if left >= right or top >= bottom:
+        raise InputError(
+            "the box to ignore, {},{},{},{}, has no part in the seal at {},{},{},{}".format(*box, *kept)
+        )
+    return round(left * scale), round(top * scale), round(right * scale), round(bottom * scale)
+
+
+def _only_seal(
+    model: Model, source: Source, choice: Choice, checkpoint: Callable[[], None] | None
+) -> tuple[Crop, str]:
     found: list[tuple[Crop, str]] = []
     for page in read_pages(source):
         if isinstance(page, InputError):
             raise page
         if choice.page in (None, page.number):
-            crops = (
+            stamps = (
                 [_chosen(page, choice.box)]
                 if choice.box
-                else find_crops(model.backend, model.bundle, page, choice.mode)
+                else template_crops(model.backend, model.bundle, page, choice.mode)
             )
-            found += [
-                (crop, _digest(crop.pixels if choice.box else page.cut(page.box)))
-                for crop in crops
-                if not crop.tentative
-            ]
+            found += [(crop, _digest(crop.pixels if choice.box else page.cut(page.box))) for crop in stamps]
         if len(found) > 1:
             places = "; ".join(
                 f"page {c.page}" + (" box {},{},{},{}".format(*c.box) if c.box else "") for c, _ in found
             )
             raise InputError(f"several seals, so choose one by its page and box: {places}")
+        if checkpoint:
+            checkpoint()
     if not found:
         where = f" on page {choice.page}" if choice.page else ""
         raise InputError(
@@ -108,25 +155,3 @@ def _digest(pixels: np.ndarray) -> str:
     """Of the pixels, so that neither the file's format nor the model changes it."""
     gray = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
     return hashlib.sha256(f"{gray.shape}".encode() + gray.tobytes()).hexdigest()
-
-
-def warnings_for(name: str, templates: Sequence[Aligned], matcher: Matcher, table: Table) -> tuple[str, ...]:
-    warnings = []
-    for template in templates:
-        if template.ink.contrast < FAINT:
-            warnings.append("the template is faint: a darker impression will match more often")
-        if 2 * template.radius < SMALL:
-            warnings.append(
-                f"the seal is only {2 * template.radius:.0f} pixels across: scan it at a higher resolution"
-            )
-        if table.live and matcher.verifies:
-            case = Case(template, hits=matcher.rank([template], [template.circle], table)[0])
-            others = [hit for hit in case.hits if hit.entry.name != name and hit.similarity > ALIKE]
-            matcher.check([(case, others[:1])])
-            alike = (
-                other for other, (_, comparison) in case.compared.items() if likeness(comparison) > ALIKE
-            )
-            warnings += [
-                f"it is nearly the same as {other!r}: scans of either may go to review" for other in alike
-            ]
-    return tuple(dict.fromkeys(warnings))

@@ -9,6 +9,10 @@ class InputError(SealmatchError, ValueError):
     """A file, page, array or name cannot be used."""
 
 
+class RefusedError(InputError):
+    """The impression would make the gallery unsafe. Enrolling with `force` overrides this."""
+
+
 class GalleryError(SealmatchError):
     """The gallery cannot be opened or changed as asked."""
 

@@ -1,23 +1,32 @@
 """Files to results: read, detect, match in batches, decide."""
 
+import hashlib
+import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from runtime.detect.crops import Crop, Mode, find_crops, without_double_readings
-from runtime.errors import InputError
-from runtime.examine import Examiner
+from runtime.enrollment import aligned_crops
+from runtime.errors import GalleryError, InputError
+from runtime.examine import Examiner, Finding
 from runtime.gallery.index import Index
 from runtime.gallery.table import Table
 from runtime.io.read import Source, name_of, read_pages
 from runtime.reporting import evidence
 from runtime.results import Result, Seal
-from runtime.retrieve.align import align
 from runtime.retrieve.model import Model
 
 WAITING_PIXELS = 20_000_000  # Crops wait for a fuller batch only while they take little memory.
+ATTEMPTS = 3
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
 Observer = Callable[[str, float], None]  # a stage, and the seconds that one call of it took
+Checkpoint = Callable[[], None]  # Is called between pages and batches. It may wait, or raise to end the work.
 
 
 @dataclass(frozen=True)
@@ -25,26 +34,32 @@ class Options:
     mode: Mode = "auto"
     evidence: bool = False
     claim: str | None = None
+    also: tuple[str, ...] = ()
+    all_marks: bool = False
+    read: bool = False
+    previews: bool = False
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.claim, *self.also))) if self.claim else ()
 
 
 @dataclass
 class _Draft:
     file: str | None
+    sha256: str | None = None
     pages: int = 0
     errors: list[str] = field(default_factory=list)
-    readings: list[tuple[Seal, bool]] = field(default_factory=list)  # with whether each is of a whole image
+    readings: list[tuple[Finding, bool]] = field(
+        default_factory=list
+    )  # with whether each is of a whole image
     previews: list[evidence.Preview] = field(default_factory=list)
-    imitations: list[Seal] = field(default_factory=list)  # They resemble the claimed seal and do not match.
 
 
 class Pipeline:
     def __init__(self, model: Model, index: Index, observer: Observer | None = None) -> None:
-        self._backend, self._bundle, self._index, self._observer = (
-            model.backend,
-            model.bundle,
-            index,
-            observer,
-        )
+        self._backend, self._bundle = model.backend, model.bundle
+        self._index, self._observer = index, observer
         self._examiner = Examiner(model, index)
 
     @contextmanager
@@ -54,64 +69,151 @@ class Pipeline:
         if self._observer:
             self._observer(name, time.perf_counter() - start)
 
-    def run(self, sources: Sequence[Source], options: Options) -> list[Result]:
-        table = self._index.table()
+    def run(
+        self, sources: Sequence[Source], options: Options, checkpoint: Checkpoint | None = None
+    ) -> list[Result]:
+        for _ in range(ATTEMPTS):
+            snapshot = self._index.snapshot()
+            drafts = self._drafts(sources, snapshot.table, options, checkpoint or (lambda: None))
+            if not self._index.spoiled(snapshot):
+                return [self._result(draft, options.claims, snapshot.revision) for draft in drafts]
+        raise GalleryError("the gallery was replaced again and again during the search")
+
+    def _drafts(
+        self, sources: Sequence[Source], table: Table, options: Options, checkpoint: Checkpoint
+    ) -> list[_Draft]:
         drafts = [_Draft(name_of(source)) for source in sources]
         waiting: list[tuple[_Draft, Crop]] = []
         for source, draft in zip(sources, drafts, strict=True):
-            for crop in self._crops(source, draft, options):
+            for crop in self._crops(source, draft, options, checkpoint):
                 waiting.append((draft, crop))
                 if (
                     len(waiting) == self._backend.batch
                     or sum(one.pixels.size for _, one in waiting) > WAITING_PIXELS
                 ):
+                    checkpoint()
                     self._recognize(waiting, table, options)
                     waiting = []
         if waiting:
+            checkpoint()
             self._recognize(waiting, table, options)
-        return [self._result(draft, options.claim) for draft in drafts]
+        return drafts
 
-    def _crops(self, source: Source, draft: _Draft, options: Options) -> Iterator[Crop]:
-        pages = read_pages(source)
+    def _crops(
+        self, source: Source, draft: _Draft, options: Options, checkpoint: Checkpoint
+    ) -> Iterator[Crop]:
+        pages, version = read_pages(source), file_version(draft.file)
         while True:
+            checkpoint()
             with self._stage("read"):
                 page = next(pages, None)
             if page is None:
-                return
+                break
             if isinstance(page, InputError):
                 draft.errors.append(str(page))
                 continue
             draft.pages += 1
-            if options.evidence:
-                draft.previews.append(evidence.preview(page))
             with self._stage("detect"):
                 crops = find_crops(self._backend, self._bundle, page, options.mode)
+            if options.all_marks:
+                crops = [replace(crop, tentative=False) if crop.printed else crop for crop in crops]
+            if options.evidence or options.previews:
+                draft.previews.append(evidence.preview(page, [(crop.box, crop.pixels) for crop in crops]))
             del page  # Or two pages would be in memory while the next one decodes.
             yield from crops
+        if draft.pages:  # A file past the limit is refused without being read.
+            draft.sha256 = _sha256(source)
+            if file_version(draft.file) != version:
+                draft.sha256 = None
+                draft.errors.append("the file changed while it was being read")
 
     def _recognize(self, waiting: list[tuple[_Draft, Crop]], table: Table, options: Options) -> None:
+        crops = [crop for _, crop in waiting]
         with self._stage("align"):
-            queries = align(self._backend, [crop.pixels for _, crop in waiting])
+            queries = aligned_crops(self._backend, crops)
         with self._stage("match"):
-            claims = [options.claim] if options.claim else []
-            crops = [crop for _, crop in waiting]
-            findings = self._examiner.examine(crops, queries, table, claims, options.evidence)
+            findings = self._examiner.examine(crops, queries, table, options.claims, options.evidence)
         for (draft, crop), finding in zip(waiting, findings, strict=True):
             if finding:
-                draft.readings.append((finding.seal, crop.box is None))
-                claimed = finding.claims.get(options.claim or "")
-                if finding.seal.decision != "match" and claimed and claimed.decision != "unknown":
-                    draft.imitations.append(finding.seal)
+                draft.readings.append((finding, crop.box is None))
 
-    def _result(self, draft: _Draft, claim: str | None) -> Result:
-        seals = tuple(
-            sorted(without_double_readings(draft.readings), key=lambda seal: (seal.page, -seal.score))
-        )
-        verified = None
-        if claim:
-            imitated = any(seal in seals for seal in draft.imitations)
-            verified = any(seal.name == claim for seal in seals) and not imitated and not draft.errors
-        error = "; ".join(draft.errors) or None
+    def _result(self, draft: _Draft, claims: Sequence[str], revision: int) -> Result:
+        kept = set(map(id, without_double_readings([(one.seal, whole) for one, whole in draft.readings])))
+        findings = [finding for finding, _ in draft.readings if id(finding.seal) in kept]
+        unverified = tuple(claims) if draft.errors else _unverified(findings, claims)
         return Result(
-            draft.file, error, seals, draft.pages, self._bundle.fingerprint, verified, tuple(draft.previews)
+            file=draft.file,
+            error="; ".join(draft.errors) or None,
+            seals=tuple(sorted(map(_as_claimed, findings), key=lambda seal: (seal.page, -seal.score))),
+            pages=draft.pages,
+            model=self._bundle.fingerprint,
+            verified=not unverified if claims else None,
+            previews=tuple(draft.previews),
+            unverified=unverified,
+            sha256=draft.sha256,
+            threshold=self._bundle.config.thresholds.match,
+            revision=revision,
         )
+
+
+def in_order(work: Callable[[Job], Outcome], jobs: Iterable[Job], threads: int) -> Iterator[Outcome]:
+    """Like a pool's `map`, but it takes jobs only a little ahead of its caller."""
+    if threads == 1:
+        yield from map(work, jobs)
+        return
+    running: deque[Future[Outcome]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        for future in running:
+            yield future.result()
+
+
+def _as_claimed(finding: Finding) -> Seal:
+    """One die under two names is ambiguous, until one of them is claimed."""
+    seals = finding.seal, *finding.claims.values()
+    return next((seal for seal in seals if seal.decision == "match"), finding.seal)
+
+
+def _unverified(findings: Sequence[Finding], claims: Sequence[str]) -> tuple[str, ...]:
+    """The names that have no seal of their own, or that a failed seal resembles."""
+    holders: dict[int, str] = {}
+
+    def seat(name: str, tried: set[int]) -> bool:
+        for place, finding in enumerate(findings):
+            if finding.claims[name].decision == "match" and place not in tried:
+                tried.add(place)
+                if place not in holders or seat(holders[place], tried):
+                    holders[place] = name
+                    return True
+        return False
+
+    failed = [finding for finding in findings if _as_claimed(finding).decision != "match"]
+    return tuple(
+        name
+        for name in claims
+        if any(finding.claims[name].decision == "review" for finding in failed) or not seat(name, set())
+    )
+
+
+def file_version(file: str | None) -> tuple[int, int] | None:
+    """Its size and the time of its last write, if it is there."""
+    if file is not None:
+        with suppress(OSError, ValueError):
+            status = os.stat(file)
+            return status.st_size, status.st_mtime_ns
+    return None
+
+
+def _sha256(source: Source) -> str | None:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return hashlib.sha256(source).hexdigest()
+    if (file := name_of(source)) is not None:
+        with suppress(OSError), open(file, "rb", buffering=0) as opened:
+            digest = hashlib.sha256()
+            while piece := opened.read(1 << 18):
+                digest.update(piece)
+            return digest.hexdigest()
+    return None

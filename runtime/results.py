@@ -31,6 +31,7 @@ class Seal:
     impression: int | None  # the id of the enrolled impression that it matches or resembles
     unchecked: tuple[str, ...]  # checks that could not be made
     evidence: Evidence | None = field(default=None, repr=False, compare=False)
+    text: tuple[str, ...] | None = None  # its lines, if reading was asked for
 
     def to_dict(self) -> dict[str, Any]:
         fields = vars(self) | {
@@ -38,7 +39,9 @@ class Seal:
             "unchecked": list(self.unchecked),
             "candidates": [dict(vars(one)) for one in self.candidates],
         }
-        del fields["evidence"]
+        del fields["evidence"], fields["text"]
+        if self.text is not None:
+            fields["text"] = list(self.text)
         return fields
 
 
@@ -53,16 +56,23 @@ class Result:
     model: str
     verified: bool | None = None
     previews: tuple[Preview, ...] = field(default=(), repr=False, compare=False)
+    unverified: tuple[str, ...] = ()  # the claimed names that failed
+    sha256: str | None = None  # of the file
+    threshold: float | None = None
+    revision: int | None = None  # of the gallery
 
     def __bool__(self) -> bool:
-        """So that `if recognizer.verify(...)` cannot wave a forgery through."""
-        return self.verified is not False
+        """So that `if result:` cannot wave a forgery through, nor a file that nothing was claimed of."""
+        return self.verified is True
 
     def to_dict(self) -> dict[str, Any]:
-        fields = vars(self) | {"seals": [seal.to_dict() for seal in self.seals]}
+        fields = vars(self) | {
+            "seals": [seal.to_dict() for seal in self.seals],
+            "unverified": list(self.unverified),
+        }
         del fields["previews"]
         if self.verified is None:
-            del fields["verified"]
+            del fields["verified"], fields["unverified"]
         return fields
 
 
@@ -71,6 +81,8 @@ class Enrollment:
     name: str
     added: int  # impressions that the name did not have before
     warnings: tuple[str, ...]
+    impressions: tuple[int, ...] = ()  # the id of each source
+    erased: int = 0  # impressions that were replaced
 
 
 Enrolment = Enrollment  # The manual has both spellings.

@@ -21,7 +21,7 @@ def test_demo_shows_every_decision():
     assert all(word in demo.stdout for word in ("match", "review", "unknown", *NAMES))
 
 
-def test_enrol_names_by_file_or_folder_and_goes_on_past_a_bad_file(tmp_path):
+def test_enroll_names_by_file_or_folder_and_goes_on_past_a_bad_file(tmp_path):
     seals, gallery = tmp_path / "seals", tmp_path / "seals.db"
     (seals / "oval").mkdir(parents=True)
     shutil.copy(template_file("oval-chop"), seals / "oval" / "1.png")
@@ -30,11 +30,8 @@ def test_enrol_names_by_file_or_folder_and_goes_on_past_a_bad_file(tmp_path):
     for name in ("broken.png", "._acme.png", "Thumbs.db"):
         (seals / name).write_text("not an image")
     first = run("enroll", gallery, seals)
-    assert (
-        first.returncode == 1
-        and first.stderr.count("\n") == 1
-        and "broken.png: not a readable image" in first.stderr
-    )
+    skipped, broken = first.stderr.splitlines()
+    assert first.returncode == 1 and "skipped 2" in skipped and "broken.png: not a readable image" in broken
     (seals / "broken.png").unlink()
     again = run("enroll", gallery, seals)
     assert (again.returncode, again.stdout) == (0, "enrolled 0 new impressions\n")
@@ -77,6 +74,21 @@ def test_verify_and_compare_exit_0_only_for_the_genuine_seal(sample_gallery):
         assert run("verify", sample_gallery, "chinese-company", scan_file(scan)).returncode == status
         assert run("compare", template_file("chinese-company"), scan_file(scan)).returncode == status
     assert "not enrolled" in run("verify", sample_gallery, "nobody", scan_file("forged")).stderr
+
+
+def test_impressions_are_listed_removed_and_restored(gallery, tmp_path):
+    assert run("backup", gallery, tmp_path / "backup.db").returncode == 0
+    adding = "enroll", gallery, scan_file("stranger"), "--name", "received", "--add"
+    refused = run(*adding)
+    assert refused.returncode == 1 and "--force" in refused.stderr
+    assert run(*adding, "--force", "--ignore", "90,90,110,100").returncode == 0
+    first, second = records(run("list", gallery, "received", "--json"))
+    assert (len(first["ignored"]), len(second["ignored"])) == (0, 1)
+    assert run("remove", gallery, "received", "--impression", first["id"]).returncode == 0
+    both = run("verify", gallery, "received", scan_file("stranger"), "--also", "oval-chop")
+    assert both.returncode == 1 and both.stdout.endswith("NOT verified: oval-chop\n")
+    assert run("restore", gallery, tmp_path / "backup.db").returncode == 0
+    assert records(run("list", gallery, "received", "--json")) == [first]
 
 
 def test_csv_keeps_names_as_text(gallery):

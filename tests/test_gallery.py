@@ -1,5 +1,6 @@
 """The gallery file: what it keeps, what it erases, and what it survives."""
 
+import hashlib
 import os
 import random
 import shutil
@@ -15,11 +16,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from support import NAMES, run, scan, scan_file, template, template_file
+from support import NAMES, run, scan, scan_file, sheet, template, template_file
 
-from runtime import GalleryError, InputError, ModelError, Recognizer
+from runtime import GalleryError, InputError, ModelError, Recognizer, RefusedError
 from runtime.bundle import DEFAULT
 from runtime.gallery.database import FORMAT, PARTS
+from runtime.gallery.store import Gallery
 
 DATA = Path(__file__).parent / "data"
 
@@ -98,12 +100,12 @@ def test_add_replace_rename_remove_and_their_log(tmp_path):
         assert recognizer.enroll("a", template_file("received")).added == 0
         with pytest.raises(GalleryError, match="add or replace"):
             recognizer.enroll("a", template("oval-chop"))
-        recognizer.enroll("a", template("oval-chop"), add=True)
+        recognizer.enroll("a", template("oval-chop"), add=True, force=True)
         assert [recognizer.identify(scan(name))[0].name for name in ("received", "oval-chop")] == ["a", "a"]
         with pytest.raises(InputError):
             recognizer.enroll("a", template("name-chop"), b"junk", replace=True)
         assert recognizer.names() == {"a": 2}
-        recognizer.enroll("a", template("name-chop"), replace=True)
+        assert recognizer.enroll("a", template("name-chop"), replace=True).erased == 2
         recognizer.rename("a", "e\u0301")
         assert [recognizer.identify(scan(name))[0].name for name in ("received", "name-chop")] == [None, "é"]
         recognizer.remove("é")
@@ -206,7 +208,215 @@ def test_a_backup_during_writes_is_whole_and_a_restore_is_noticed(gallery, tmp_p
         assert reader.identify(scan("oval-chop"))[0].name == "oval-chop"
 
 
-ENROL_UNTIL_STOPPED = """
+def test_an_added_impression_is_checked_against_the_names_others(gallery):
+    with Recognizer(gallery) as recognizer:
+        assert recognizer.enroll("oval-chop", scan("oval-chop"), add=True).warnings == ()
+        with pytest.raises(RefusedError, match="plainly another seal"):
+            recognizer.enroll("oval-chop", scan("stranger"), add=True)
+        with pytest.raises(RefusedError, match="jpg: it is plainly another seal"):
+            recognizer.enroll("new", scan_file("name-chop"), scan_file("stranger"))
+        assert recognizer.names(search="OVAL") == {"oval-chop": 2} and recognizer.count() == len(NAMES)
+        (warning,) = recognizer.enroll("chinese-company", scan("forged"), add=True).warnings
+        assert "differs from the template at the " in warning
+        (warning,) = recognizer.enroll("oval-chop", scan("stranger"), add=True, force=True).warnings
+        assert "plainly another seal" in warning
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_an_empty_frame_is_refused_and_one_with_a_word_is_not(seed):
+    draw, image = random.Random(seed), np.full((400, 400, 3), 250, np.uint8)
+    width, height, ink, line = (
+        draw.randint(150, 165),
+        draw.randint(80, 105),
+        (160, 40, 30),
+        draw.randint(3, 9),
+    )
+    for inset in (0, 18)[: draw.randint(1, 2)]:
+        across, down = width - inset, (width if seed % 3 == 2 else height) - inset
+        if seed % 3:
+            cv2.ellipse(image, (200, 200), (across, down), 0, 0, 360, ink, line, cv2.LINE_AA)
+        else:
+            cv2.rectangle(image, (200 - across, 200 - down), (200 + across, 200 + down), ink, line)
+    image = cv2.warpAffine(
+        image,
+        cv2.getRotationMatrix2D((200, 200), draw.uniform(0, 360), 1),
+        (400, 400),
+        borderValue=(250,) * 3,
+    )
+    with Recognizer(None) as recognizer:
+        with pytest.raises(RefusedError, match="no lettering"):
+            recognizer.enroll("frame", image, mode="crop")
+        cv2.putText(image, "OK", (170, 212), cv2.FONT_HERSHEY_SIMPLEX, 1.3, ink, 3)
+        with pytest.raises(RefusedError, match="outside the ignored"):
+            recognizer.enroll("frame", image, mode="crop", ignore=[(155, 165, 245, 230)])
+        assert recognizer.enroll("frame", image, mode="crop").added == 1
+
+
+def test_one_impression_can_be_removed(gallery):
+    with Recognizer(gallery) as recognizer, Recognizer(gallery) as other:
+        (first,) = recognizer.enrolled("received")
+        (second,) = recognizer.enroll("received", scan("received"), add=True).impressions
+        with pytest.raises(GalleryError, match="no impression"):
+            recognizer.remove("oval-chop", impression=second)
+        assert other.identify(template("received"))[0].name == "received"
+        recognizer.remove("received", impression=first.id)
+        assert other.identify(template("received"))[0].impression == second
+        recognizer.remove("received", impression=second)
+        assert "received" not in other.names()
+        assert [change.action for change in other.log()[-2:]] == ["prune", "remove"]
+
+
+@pytest.mark.parametrize("box", [None, (680, 1080, 980, 1380)])
+def test_ignored_boxes_are_stored_in_the_crops_pixels(page, box):
+    marked = page.copy()
+    marked[1200:1215, 800:830] = 0, 255, 0
+    with Recognizer(None) as recognizer:
+        for ignore, added in (([(800, 1200, 830, 1215)], 1), (np.array([[800, 1200, 830, 1215]]), 0)):
+            assert recognizer.enroll("dated", marked, box=box, ignore=ignore).added == added
+        with pytest.raises(GalleryError, match="add or replace"):
+            recognizer.enroll("dated", marked, box=box)
+        with pytest.raises(InputError, match="no part in the seal"):
+            recognizer.enroll("other", marked, box=box, ignore=[(0, 0, 30, 15)])
+        (stored,) = recognizer.enrolled("dated")
+    pixels = cv2.imdecode(np.frombuffer(stored.png, np.uint8), cv2.IMREAD_COLOR)
+    x, y, width, height = cv2.boundingRect((pixels == (0, 255, 0)).all(2).astype(np.uint8))
+    assert stored.ignored == ((x, y, x + width, y + height),)
+
+
+def test_a_combination_needs_a_seal_for_each_name(gallery):
+    cheque = sheet((template("chinese-company"), 200, 1100), (template("name-chop"), 700, 1100))
+    with Recognizer(gallery) as recognizer:
+        assert recognizer.verify("chinese-company", cheque, also=["name-chop"])
+        lacking = recognizer.verify("chinese-company", cheque, also=["oval-chop", "name-chop"])
+        assert not lacking and lacking.unverified == ("oval-chop",)
+        recognizer.enroll("alias", template("name-chop"))
+        assert recognizer.verify("alias", cheque) and recognizer.verify("name-chop", cheque)
+        assert not recognizer.verify("alias", cheque, also=["name-chop"])
+
+
+def test_a_result_answers_an_auditor_and_is_true_only_if_verified(gallery):
+    file = scan_file("received")
+    with Recognizer(gallery, threshold=0.7) as recognizer:
+        recognizer.remove("oval-chop")
+        results = list(recognizer.identify_many([file, file.read_bytes(), scan("received"), b"junk"]))
+        assert not any(results)
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()
+        assert [result.sha256 for result in results] == [digest, digest, None, None]
+        assert (results[0].threshold, results[0].revision) == (0.7, recognizer.log()[-1].revision)
+        assert results[0].seals[0].impression == recognizer.enrolled("received")[0].id
+
+
+def test_seals_are_found_with_nothing_enrolled(page):
+    with Recognizer(None) as recognizer:
+        assert [seal.decision for seal in recognizer.identify(page)] == ["unknown"]
+        assert not recognizer.exists()
+        assert recognizer.compare(template("chinese-company"), page, mode="page")
+
+
+CRASH = """
+import os, sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.executescript(f"PRAGMA cache_size = 2; BEGIN; {sys.argv[2]}")
+os._exit(0)
+"""
+HALF_DONE = [
+    "UPDATE impressions SET name = name || '?', png = zeroblob(length(png))",
+    "DELETE FROM plates; DELETE FROM impressions",
+    "PRAGMA user_version = 2; UPDATE impressions SET png = zeroblob(300000)",
+]
+
+
+def crash(gallery, statements):
+    subprocess.run([sys.executable, "-c", CRASH, gallery, statements], check=True)
+    assert Path(f"{gallery}-journal").read_bytes()[0]  # SQLite would replay it.
+
+
+@pytest.mark.parametrize("statements", HALF_DONE)
+@pytest.mark.parametrize("put_back", [shutil.copyfile, os.replace, "restore", None])
+def test_after_a_crash_a_backup_is_whole_and_so_is_the_gallery(gallery, tmp_path, statements, put_back):
+    backup = tmp_path / "backup.db"
+    with Recognizer(gallery) as running:
+        running.backup(backup)
+        running.enroll("later", scan("stranger"))
+        running.rename("received", "renamed")
+        assert running.identify(scan("received"))[0].name == "renamed"
+        expected = sql(backup if put_back else gallery, "SELECT * FROM impressions")
+        crash(gallery, statements)
+        if put_back == "restore":
+            with closing(Gallery(gallery)) as other:
+                other.restore(backup)
+        elif put_back:
+            put_back(backup, gallery)
+        assert running.identify(scan("received"))[0].name == ("received" if put_back else "renamed")
+    assert sql(gallery, "SELECT * FROM impressions") == expected
+    assert sql(gallery, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_copied_gallery_with_as_many_changes_is_noticed(tmp_path):
+    with Recognizer(tmp_path / "a.db") as running, Recognizer(tmp_path / "b.db") as other:
+        running.enroll("seal", template("received"))
+        other.enroll("seal", template("oval-chop"))
+        assert running.verify("seal", scan("received"))
+        shutil.copyfile(tmp_path / "b.db", tmp_path / "a.db")
+        assert running.verify("seal", scan("oval-chop")) and not running.verify("seal", scan("received"))
+
+
+def test_a_search_during_a_restore_gives_no_name_to_another_seals_id(tmp_path):
+    with Recognizer(tmp_path / "a.db") as running, Recognizer(tmp_path / "b.db") as other:
+        running.enroll("genuine", template("chinese-company"))
+        other.enroll("forged", scan("forged"))
+        pending = [tmp_path / "b.db"]
+        (result,) = running.identify_many(
+            [scan("forged")], checkpoint=lambda: pending and shutil.copyfile(pending.pop(), tmp_path / "a.db")
+        )
+        assert result.seals[0].name == "forged"
+
+
+def test_a_restore_uses_no_revision_or_id_again(gallery, tmp_path):
+    with Recognizer(gallery) as recognizer:
+        recognizer.backup(tmp_path / "backup.db")
+        (undone,) = recognizer.enroll("later", scan("stranger")).impressions
+        revision = recognizer.log()[-1].revision
+        recognizer.restore(tmp_path / "backup.db")
+        assert list(recognizer.names()) == NAMES and recognizer.log()[-1].revision > revision
+        assert recognizer.enroll("again", scan("stranger")).impressions[0] > undone
+
+
+def test_a_restore_mends_a_ruined_gallery_and_refuses_a_bad_backup(gallery, tmp_path):
+    backup, cut, notes = tmp_path / "backup.db", tmp_path / "cut.db", tmp_path / "notes.txt"
+    whole = gallery.read_bytes()
+    cut.write_bytes(whole[: len(whole) // 2])
+    notes.write_text("notes " * 100)
+    with closing(Gallery(gallery)) as live, closing(Gallery(notes)) as no_gallery:
+        live.backup(backup)
+        for bad in (cut, notes, gallery, tmp_path / "absent.db"):
+            with pytest.raises(GalleryError, match=bad.name):
+                live.restore(bad)
+        with pytest.raises(GalleryError, match="not a sealmatch gallery"):
+            no_gallery.restore(backup)
+        assert gallery.read_bytes() == whole and notes.read_text() == "notes " * 100
+        for ruin in (lambda: shutil.copyfile(cut, gallery), gallery.unlink):
+            ruin()
+            live.restore(backup)
+            assert list(live.names()) == NAMES and gallery.stat().st_mode & 0o777 == 0o600
+
+
+KILLED_BACKUP = """
+import os, sys
+from runtime.gallery.store import Gallery
+os.fsync = lambda descriptor: os.kill(os.getpid(), 9)
+Gallery(sys.argv[1]).backup(sys.argv[2])
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs files without a name")
+def test_a_killed_backup_leaves_nothing(gallery):
+    with python(KILLED_BACKUP, gallery, gallery.with_name("backup.db")) as child:
+        assert child.wait() == -9
+    assert list(gallery.parent.iterdir()) == [gallery]
+
+
+ENROLL_UNTIL_STOPPED = """
 import itertools, resource, sys
 from runtime import GalleryError, Recognizer
 gallery, image, prefix, room = sys.argv[1:]
@@ -223,7 +433,7 @@ except GalleryError:
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_kill_loses_no_enrollment_that_returned(gallery, seed):
-    with python(ENROL_UNTIL_STOPPED, gallery, template_file("received"), seed, 1 << 30) as child:
+    with python(ENROLL_UNTIL_STOPPED, gallery, template_file("received"), seed, 1 << 30) as child:
         stored = [child.stdout.readline().strip()]
         time.sleep(random.Random(seed).uniform(0, 0.1))
         child.kill()
@@ -235,7 +445,7 @@ def test_a_kill_loses_no_enrollment_that_returned(gallery, seed):
 
 def test_a_full_disk_is_an_error_and_loses_nothing(gallery):
     with python(
-        ENROL_UNTIL_STOPPED, gallery, template_file("received"), "x", gallery.stat().st_size + 300_000
+        ENROLL_UNTIL_STOPPED, gallery, template_file("received"), "x", gallery.stat().st_size + 300_000
     ) as child:
         stored = child.stdout.read().split()
     assert child.returncode == 3 and stored

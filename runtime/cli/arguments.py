@@ -60,6 +60,9 @@ def parser() -> argparse.ArgumentParser:
     formats.add_argument("--json", action="store_true", help="print one line of JSON per file")
     formats.add_argument("--csv", action="store_true", help="print one row per seal, for a spreadsheet")
     output.add_argument(
+        "--all-marks", action="store_true", help="also printed marks that resemble nothing enrolled"
+    )
+    output.add_argument(
         "--report", type=Path, metavar="FILE.html", help="also write a page with the evidence"
     )
 
@@ -82,8 +85,19 @@ def parser() -> argparse.ArgumentParser:
     existing = enroll.add_mutually_exclusive_group()
     existing.add_argument("--add", action="store_true", help="keep a name's other impressions too")
     existing.add_argument("--replace", action="store_true", help="erase a name's other impressions")
+    enroll.add_argument(
+        "--force", action="store_true", help="even an empty frame, or another seal than the name's others"
+    )
     enroll.add_argument("--page", type=int, metavar="N", help="the page that the seal is on")
     enroll.add_argument("--box", type=box, metavar="X0,Y0,X1,Y1", help="where the seal is, in pixels")
+    enroll.add_argument(
+        "--ignore",
+        type=box,
+        action="append",
+        default=[],
+        metavar="X0,Y0,X1,Y1",
+        help="a field that changes, such as a date, in the same pixels; may be repeated",
+    )
 
     identify = command(
         "identify", "recognize:identify", "name the seals on scans", gallery, engine, mode, output
@@ -101,6 +115,9 @@ def parser() -> argparse.ArgumentParser:
     )
     verify.add_argument("name", metavar="NAME")
     verify.add_argument("path", metavar="PATH")
+    verify.add_argument(
+        "--also", action="append", default=[], metavar="NAME", help="require this seal too; may be repeated"
+    )
 
     compare = command(
         "compare", "recognize:compare", "exit 0 only if B carries A's seal", engine, mode, output
@@ -129,7 +146,8 @@ def parser() -> argparse.ArgumentParser:
     archive.add_argument("paths", nargs="+", metavar="PATH")
     archive.add_argument("--workers", type=int, metavar="N", help="default: one per core of the cluster")
 
-    listing = command("list", "manage:list_seals", "list the enrolled seals", gallery)
+    listing = command("list", "manage:list_seals", "list the enrolled seals, or one's impressions", gallery)
+    listing.add_argument("name", nargs="?", metavar="NAME")
     listing.add_argument("--json", action="store_true")
     command("log", "manage:log", "list every change to a gallery", gallery).add_argument(
         "--json", action="store_true"
@@ -137,11 +155,20 @@ def parser() -> argparse.ArgumentParser:
     rename = command("rename", "manage:rename", "rename a seal", gallery)
     rename.add_argument("name", metavar="NAME")
     rename.add_argument("new_name", metavar="NEW_NAME")
-    command("remove", "manage:remove", "erase a seal", gallery).add_argument("name", metavar="NAME")
+    remove = command("remove", "manage:remove", "erase a seal", gallery)
+    remove.add_argument("name", metavar="NAME")
+    remove.add_argument("--impression", type=int, metavar="ID", help="only this one: see `list GALLERY NAME`")
     backup = command("backup", "manage:backup", "copy a gallery, even while it is in use", gallery)
     backup.add_argument("destination", metavar="NEW_FILE")
-    command(
+    restore = command("restore", "manage:restore", "put a backup back, even while programs run", gallery)
+    restore.add_argument("backup", metavar="BACKUP")
+    warmup = command(
         "warmup", "recognize:warmup", "compile and cache everything, so that later starts are quick", engine
+    )
+    warmup.add_argument(
+        "--portable",
+        action="store_true",
+        help="also for other CPUs of this architecture, as in a container image",
     )
     doctor = command("doctor", "doctor:doctor", "list devices and versions, and check each back end")
     doctor.add_argument("--model", type=Path, metavar="BUNDLE")

@@ -2,39 +2,17 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import json
-import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+
+from runtime.io.spreadsheet import CSV_COLUMNS, row_writer
 
 if TYPE_CHECKING:
     from runtime.results import Result
-
-CSV_COLUMNS = (
-    "file",
-    "page",
-    "decision",
-    "name",
-    "score",
-    "nearest",
-    "angle",
-    "x0",
-    "y0",
-    "x1",
-    "y1",
-    "reason",
-    "error",
-)
-# What a spreadsheet would run as a formula, or rewrite as a number, date or truth value.
-MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-NOT_KEPT_AS_TEXT = re.compile(
-    r"[\s=+\-@'\uff1d\uff0b\uff0d\uff20].*|[$(.]?\d[\d\s.,:/%)e+-]*|true|false"
-    rf"|\d+[ ./-]*{MONTH}[ ./\d-]*|{MONTH}[ ./-]*\d[ ,./\d-]*",
-    re.IGNORECASE | re.DOTALL,
-)
 
 
 def printable(text: str) -> str:
@@ -61,6 +39,30 @@ def progress(items: Iterable[Any], label: str, total: int | None = None) -> Iter
     return tqdm(items, label, total, leave=False, delay=0.5, disable=None)
 
 
+def listed_files(paths: Iterable[str]) -> list[str]:
+    from runtime.io.files import find_files
+
+    with _counting_skipped() as skipped:
+        return list(find_files(paths, skipped))
+
+
+def named_files(paths: Iterable[str]) -> dict[str, list[str]]:
+    from runtime.io.files import labelled_files
+
+    with _counting_skipped() as skipped:
+        return labelled_files(paths, skipped)
+
+
+@contextmanager
+def _counting_skipped() -> Iterator[list[str]]:
+    from runtime.io.files import skipped_line
+
+    skipped: list[str] = []
+    yield skipped
+    if skipped:
+        say(f"sealmatch: {skipped_line(skipped)}", sys.stderr)
+
+
 def print_json(result: Result) -> None:
     say(json.dumps(result.to_dict()))
 
@@ -76,6 +78,8 @@ def table_printer(files: list[str]) -> Callable[[Result], None]:
             say(
                 f"{file}  {seal.page:>4}  {seal.decision:<8}  {seal.score:5.2f}  {angle:>5}  {seal.name or seal.reason}"
             )
+            if seal.text:
+                say(f"{'':<{width}}        reads: {' | '.join(seal.text)}")
         if not result.seals and not result.error:
             say(f"{file}        no seal")
 
@@ -85,29 +89,14 @@ def table_printer(files: list[str]) -> Callable[[Result], None]:
 def csv_printer() -> Callable[[Result], None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-    sys.stdout.write("\ufeff")  # Without it, Excel reads UTF-8 as the local code page.
-    writer = csv.writer(sys.stdout)
-    writer.writerow(CSV_COLUMNS)
+    write = row_writer(sys.stdout, CSV_COLUMNS)
 
     def print_rows(result: Result) -> None:
-        rows: list[list[object]] = [
-            [
-                seal.page,
-                seal.decision,
-                seal.name,
-                seal.score,
-                seal.candidates[0].name if seal.candidates else None,
-                seal.angle,
-                *seal.box,
-                seal.reason,
-            ]
-            for seal in result.seals
-        ]
-        for row in rows or [[None] * (len(CSV_COLUMNS) - 2)]:
-            writer.writerow(map(_cell, [result.file, *row, result.error]))
+        for seal in result.seals:
+            nearest = seal.candidates[0].name if seal.candidates else None
+            box = dict(zip(("x0", "y0", "x1", "y1"), seal.box, strict=True))
+            write(vars(result) | vars(seal) | box | {"nearest": nearest})
+        if not result.seals:
+            write(vars(result))
 
     return print_rows
-
-
-def _cell(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and NOT_KEPT_AS_TEXT.fullmatch(value) else value

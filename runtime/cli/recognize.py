@@ -1,15 +1,17 @@
 """Commands that read scans."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from contextlib import chdir, nullcontext
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
 
 from runtime.cli import output
 from runtime.cli.arguments import engine_settings
 from runtime.errors import InputError
-from runtime.io.files import find_files, labelled_files
 from runtime.recognizer import Recognizer
 from runtime.reporting import report
 from runtime.results import Result
@@ -23,6 +25,11 @@ def open_recognizer(gallery: str | None, options: Namespace) -> Recognizer:
     if options.device == "auto" and recognizer.device != "cpu":
         output.say(f"sealmatch: running on {recognizer.device}", sys.stderr)
     return recognizer
+
+
+def _asked(options: Namespace) -> dict[str, Any]:
+    """What the output options ask of each result."""
+    return {"evidence": bool(options.report), "all_marks": options.all_marks}
 
 
 def _show(results: Iterable[Result], files: list[str], options: Namespace) -> int:
@@ -45,38 +52,35 @@ def _show(results: Iterable[Result], files: list[str], options: Namespace) -> in
                 page.write(report.render(result))
             if result.error:
                 output.complain(f"{result.file}: {result.error}")
-            status |= bool(result.error) or not result
+            status |= bool(result.error) or result.verified is False
     return status
 
 
 def identify(options: Namespace) -> int:
-    files = list(find_files(options.paths))
+    files = output.listed_files(options.paths)
     with open_recognizer(options.gallery, options) as recognizer:
-        return _show(
-            recognizer.identify_many(files, mode=options.mode, evidence=bool(options.report)), files, options
-        )
+        return _show(recognizer.identify_many(files, mode=options.mode, **_asked(options)), files, options)
 
 
 def _verdict(result: Result, options: Namespace) -> int:
     status = _show([result], [options.path], options)
     if not (options.json or options.csv):
-        output.say("verified" if result else "NOT verified")
+        failed = f": {', '.join(result.unverified)}" if getattr(options, "also", None) else ""
+        output.say("verified" if result else f"NOT verified{failed}")
     return status
 
 
 def verify(options: Namespace) -> int:
     with open_recognizer(options.gallery, options) as recognizer:
         (result,) = recognizer.identify_many(
-            [options.path], claim=options.name, mode=options.mode, evidence=bool(options.report)
+            [options.path], claim=options.name, also=options.also, mode=options.mode, **_asked(options)
         )
     return _verdict(result, options)
 
 
 def compare(options: Namespace) -> int:
     with open_recognizer(None, options) as recognizer:
-        result = recognizer.compare(
-            options.template, options.path, mode=options.mode, evidence=bool(options.report)
-        )
+        result = recognizer.compare(options.template, options.path, mode=options.mode, **_asked(options))
     return _verdict(result, options)
 
 
@@ -85,13 +89,18 @@ def demo(options: Namespace) -> int:
         for name, path in TEMPLATES.items():
             recognizer.enroll(name, path)
         output.say(f"Enrolled {', '.join(recognizer.names())}. The samples are in {SAMPLES}.", sys.stderr)
-        with chdir(SAMPLES):
-            files = list(find_files(["scans"]))
-            results = list(recognizer.identify_many(files, evidence=bool(options.report)))
+        paths = output.listed_files([str(SAMPLES / "scans")])
+        files = [os.path.relpath(path, SAMPLES) for path in paths]
+        found = recognizer.identify_many(paths, **_asked(options))
+        results = [replace(result, file=file) for result, file in zip(found, files, strict=True)]
     return _show(results, files, options)
 
 
 def warmup(options: Namespace) -> None:
+    if options.portable:
+        from runtime.imaging.precompile import compile_portable
+
+        compile_portable()
     with open_recognizer(None, options) as recognizer:
         recognizer.warm_up()
         output.say(f"ready on {recognizer.device}")
@@ -100,9 +109,14 @@ def warmup(options: Namespace) -> None:
 def evaluate(options: Namespace) -> int:
     from runtime.reporting import evaluation
 
+    if options.plots:
+        try:
+            from runtime.reporting.plots import write_plots
+        except ModuleNotFoundError:
+            return output.complain("--plots needs the `plots` extra")
     if not 0 < options.false_match_rate < 1:
         raise InputError("the false-match rate is a share between 0 and 1, such as 0.003")
-    labels = {file: name for name, files in labelled_files([options.folder]).items() for file in files}
+    labels = {file: name for name, files in output.named_files([options.folder]).items() for file in files}
     status, outcomes = 0, []
     with open_recognizer(options.gallery, options) as recognizer:
         enrolled = recognizer.names()
@@ -119,8 +133,6 @@ def evaluate(options: Namespace) -> int:
     for line in [json.dumps(vars(summary))] if options.json else summary.lines():
         output.say(line)
     if options.plots:
-        from runtime.reporting.plots import write_plots
-
         write_plots(outcomes, options.plots)
     return status
 
@@ -130,7 +142,7 @@ def archive(options: Namespace) -> int:
         from runtime.cli.archive import identify_archive
     except ModuleNotFoundError as error:
         return output.complain(f"archive needs the `ray` extra ({error})")
-    files = list(find_files(options.paths))
+    files = output.listed_files(options.paths)
     records = identify_archive(
         options.gallery, files, options.output, options.mode, options.workers, **engine_settings(options)
     )

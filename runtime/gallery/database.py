@@ -5,18 +5,22 @@ in which a removed template could linger.
 """
 
 import os
+import shutil
 import sqlite3
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
+from weakref import WeakValueDictionary
 
 from runtime.errors import GalleryError, cause_of
+from runtime.gallery import journal
+from runtime.io.private import new_private_file
 
 FORMAT = 2
-APPLICATION_ID = int.from_bytes(b"SEAL")
+APPLICATION_ID = int.from_bytes(b"SEAL", "big")
 SETTINGS = (
     "page_size = 16384",
     "cache_size = 48",
@@ -48,6 +52,36 @@ CACHE = (
 FROM_FORMAT_1 = ("DROP TABLE features", *CACHE)
 
 
+# One lock per file, so that nothing in this process is using it while it is read as plain bytes.
+_locks: WeakValueDictionary[str, Any] = WeakValueDictionary()
+_locks_lock = threading.Lock()
+
+
+def _forget_locks() -> None:
+    global _locks_lock
+    _locks_lock = threading.Lock()
+    _locks.clear()
+
+
+if hasattr(os, "register_at_fork"):  # A child has none of the threads that may hold them.
+    os.register_at_fork(after_in_child=_forget_locks)
+
+
+def _lock_for(path: Path | None) -> Any:
+    if path is None:
+        return threading.RLock()
+    with _locks_lock:
+        return _locks.setdefault(os.path.realpath(path), threading.RLock())
+
+
+class Stamp(NamedTuple):
+    """Changes with every write to a file, and when another takes its place."""
+
+    inode: int = 0
+    size: int = 0
+    changed: int = 0
+
+
 def _format_of(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
@@ -57,23 +91,23 @@ class Database:
 
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self.path = None if path is None else Path(path).absolute()
-        self.openings = 0  # Counts up when another file, such as a backup, takes the path.
         self._label = "the gallery" if path is None else os.fspath(path)
-        self._lock = threading.RLock()
+        self._lock = _lock_for(self.path)
         self._connection: sqlite3.Connection | None = None
-        self._inode = self._format = 0
+        self._stamp: Stamp | None = None
+        self._format = self._process = 0
 
     def exists(self) -> bool:
-        return self._inode_now() is not None
+        return self.stamp() is not None
 
-    def _inode_now(self) -> int | None:
+    def stamp(self) -> Stamp | None:
         if self.path is None:
-            return 0 if self._connection else None
+            return Stamp() if self._connection else None
         try:
             status = os.stat(self.path)
         except FileNotFoundError:
             return None
-        return status.st_ino if status.st_size else None
+        return Stamp(status.st_ino, status.st_size, status.st_ctime_ns) if status.st_size else None
 
     def close(self) -> None:
         with self._lock:
@@ -92,23 +126,27 @@ class Database:
                 raise GalleryError(f"{self._label}: {cause_of(error)}") from error
 
     def _current(self, create: bool) -> sqlite3.Connection:
-        inode = self._inode_now()
-        if inode is None:
+        if self._connection and (self.path is None or self._connection.in_transaction):
+            return self._connection
+        stamp = self.stamp()
+        if stamp is None and self.path:
             if not create:
                 raise GalleryError(f"{self._label}: no such gallery; enrolling a seal creates it")
-            if self.path:
-                self.path.touch(0o600)
-                self.path.chmod(0o600)  # It may have been there, empty and readable.
-            inode = self.path.stat().st_ino if self.path else 0
-        if self._connection is None or inode != self._inode:
+            self.path.touch(0o600)
+            self.path.chmod(0o600)  # It may have been there, empty and readable.
+        # SQLite would keep its cached pages if a copy with the same count of changes overwrote the file.
+        # Nor may a connection cross a fork.
+        if self._connection is None or stamp is None or (stamp, os.getpid()) != (self._stamp, self._process):
             self.close()
-            self._connection, self._inode = self._open(create), inode
-            self.openings += 1
+            self._process = os.getpid()
+            self._connection, self._stamp = self._open(create or self.path is None), stamp
         return self._connection
 
     def _open(self, create: bool) -> sqlite3.Connection:
         if self.path and not os.access(self.path, os.R_OK):
             raise GalleryError(f"{self._label}: permission denied; only its owner can read a gallery")
+        if self.path:
+            journal.discard_if_foreign(self.path)
         address = f"{self.path.as_uri()}?mode=rw" if self.path else ":memory:"
         connection = sqlite3.connect(address, 30, isolation_level=None, check_same_thread=False, uri=True)
         try:
@@ -135,6 +173,8 @@ class Database:
         """Only a write migrates the file, so an earlier format can be read where it lies."""
         with self._connected(create) as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
+            # This puts the file's header first in the journal, which ties the two together.
+            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             for statement in FROM_FORMAT_1 if _format_of(connection) == 1 else ():
                 connection.execute(statement)
             yield connection
@@ -156,11 +196,57 @@ class Database:
             raise GalleryError(f"{os.fspath(destination)}: already exists")
         with self._connected() as connection:
             try:
-                with tempfile.TemporaryDirectory(dir=Path(destination).parent) as scratch:
-                    copy = Path(scratch, "gallery")
-                    copy.touch(0o600)
-                    with closing(sqlite3.connect(copy)) as target:
-                        connection.backup(target)
-                    copy.rename(destination)
+                with new_private_file(Path(destination)) as copy, self._bytes(connection) as original:
+                    copy.write(journal.with_new_counter(original.read(journal.HEADER_BYTES)))
+                    shutil.copyfileobj(original, copy, 1 << 20)
             except OSError as error:
                 raise GalleryError(f"{os.fspath(destination)}: {cause_of(error)}") from error
+
+    @contextmanager
+    def _bytes(self, connection: sqlite3.Connection) -> Iterator[BinaryIO]:
+        """The file as it stands, with writers held off."""
+        if self.path is None:
+            with tempfile.TemporaryDirectory() as scratch:
+                with closing(sqlite3.connect(saved := Path(scratch, "gallery"))) as target:
+                    connection.backup(target)
+                with open(saved, "rb") as file:
+                    yield file
+            return
+        with open(self.path, "rb") as file, connection:
+            connection.execute("BEGIN")
+            connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+            yield file
+
+    def overwrite_with(self, backup: "Database") -> None:
+        """All or nothing, and under the file's locks unless it is missing or too damaged to open."""
+        if (
+            self.path
+            and backup.path
+            and self.exists()
+            and backup.exists()
+            and self.path.samefile(backup.path)
+        ):
+            raise GalleryError(f"{backup._label}: the backup is the gallery itself")
+        if backup.rows("PRAGMA integrity_check(1)") != [("ok",)]:
+            raise GalleryError(f"{backup._label}: the backup is damaged")
+        with self._lock:
+            if self.path and (not self.exists() or self._is_damaged(self.path)):
+                self.close()
+                journal.journal_of(self.path).unlink(missing_ok=True)
+                self.path.resolve().unlink(missing_ok=True)
+                backup.backup(self.path.resolve())
+                return
+            with backup._connected() as source, self._connected() as target:
+                source.backup(target)
+                self._format = _format_of(target)
+
+    def _is_damaged(self, path: Path) -> bool:
+        try:
+            self.rows("SELECT count(*) FROM sqlite_master")
+        except GalleryError as error:
+            if type(error.__cause__) is not sqlite3.DatabaseError:  # A lock or a full disk is a subclass.
+                raise
+            if int.from_bytes(journal.header_of(path)[journal.APPLICATION], "big") != APPLICATION_ID:
+                raise GalleryError(f"{self._label}: not a sealmatch gallery; move it away first") from None
+            return True
+        return False

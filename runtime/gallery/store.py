@@ -1,17 +1,53 @@
 """The gallery: enrolled crops, a log of changes, and a cache of features."""
 
 import json
+import os
 import sqlite3
+import sys
 import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from typing import NamedTuple
 
-from runtime.errors import InputError, NameTakenError, NotEnrolledError
+from runtime.errors import GalleryError, InputError, NameTakenError, NotEnrolledError
 from runtime.gallery.database import PARTS, Database
 
 MAX_NAME = 200
-Listed = tuple[int, str, float | None, bytes | None]  # an impression's id, name, dpi and cached summary
+SECONDS = len("2000-01-01T00:00:00")
+
+
+class Listed(NamedTuple):
+    impression: int
+    name: str
+    dpi: float | None
+    summary: bytes | None  # if it is cached
+
+
+class Stored(NamedTuple):
+    impression: int
+    digest: str
+    dpi: float | None
+    png: bytes
+
+
+class Written(NamedTuple):
+    """What an enrollment did."""
+
+    impressions: tuple[int, ...]  # the id of each that was given
+    added: int
+    erased: int
+
+
+class Mark(NamedTuple):
+    """A line of the log. Its time is to the microsecond, so no other gallery's history has the same."""
+
+    revision: int = 0
+    time: str = ""
+    action: str = ""
+    name: str = ""
+    new_name: str | None = None
 
 
 class Features(NamedTuple):
@@ -34,6 +70,7 @@ class Change:
     action: str
     name: str
     new_name: str | None
+    revision: int  # of the gallery, once this change was made
 
 
 def normalized(name: str) -> str:
@@ -50,18 +87,22 @@ def clean_name(name: str) -> str:
     return name
 
 
+def taken(name: str) -> NameTakenError:
+    return NameTakenError(f"{name!r} is already enrolled with another image: use add or replace")
+
+
 class Gallery(Database):
     def enroll(
         self, name: str, impressions: Sequence[Impression], model: str, add: bool, replace: bool
-    ) -> int:
-        """Store the impressions that the name lacks, all or none. Returns how many those were."""
+    ) -> Written:
+        """Store the impressions that the name lacks, all or none."""
         with self.transaction(create=True) as database:
-            held = {digest for (digest,) in self.rows("SELECT digest FROM impressions WHERE name = ?", name)}
+            held = set(self.digests(name))
             given = {impression.digest: impression for impression in impressions}
             new = [impression for digest, impression in given.items() if digest not in held]
             dropped = held - set(given) if replace else set()
             if held and new and not (add or replace):
-                raise NameTakenError(f"{name!r} is already enrolled with another image: use add or replace")
+                raise taken(name)
             database.executemany(
                 "DELETE FROM impressions WHERE name = ? AND digest = ?", [(name, d) for d in dropped]
             )
@@ -72,7 +113,14 @@ class Gallery(Database):
                 self._cache(database, row.lastrowid or 0, model, one.features)
             if new or dropped:
                 self._note(database, "replace" if dropped else "add" if held else "enroll", name)
-            return len(new)
+            else:
+                database.rollback()
+            ids = self.digests(name)
+            return Written(tuple(ids[one.digest] for one in impressions), len(new), len(dropped))
+
+    def digests(self, name: str) -> dict[str, int]:
+        """With the id of each."""
+        return dict(self.rows("SELECT digest, id FROM impressions WHERE name = ?", name))
 
     def rename(self, name: str, new_name: str) -> None:
         with self.transaction() as database:
@@ -82,17 +130,42 @@ class Gallery(Database):
             database.execute("UPDATE impressions SET name = ? WHERE name = ?", (new_name, name))
             self._note(database, "rename", name, new_name)
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str, impression: int | None = None) -> None:
         with self.transaction() as database:
             self.require(name)
-            database.execute("DELETE FROM impressions WHERE name = ?", (name,))
-            self._note(database, "remove", name)
+            if impression is not None and impression not in self.digests(name).values():
+                raise NotEnrolledError(f"{name!r} has no impression {impression}")
+            database.execute(
+                "DELETE FROM impressions WHERE name = ? AND id = coalesce(?, id)", (name, impression)
+            )
+            self._note(database, "prune" if self.has(name) else "remove", name)
 
-    @staticmethod
-    def _note(database: sqlite3.Connection, action: str, name: str, new_name: str | None = None) -> None:
-        database.execute(
-            "INSERT INTO log (action, name, new_name) VALUES (?, ?, ?)", (action, name, new_name)
-        )
+    def restore(self, backup: str | os.PathLike[str]) -> None:
+        """No revision or id is used again, since results on record may cite those that are undone."""
+        revision = last_id = 0
+        with self._lock, closing(Gallery(backup)) as source:
+            if not source.exists():
+                raise GalleryError(f"{os.fspath(backup)}: no such backup")
+            with suppress(GalleryError):  # What is being replaced may be past reading.
+                revision = self.revision()
+                ((last_id,),) = self.rows("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
+            self.overwrite_with(source)
+            with self.transaction() as database:
+                database.execute("UPDATE sqlite_sequence SET seq = max(seq, ?)", (last_id,))
+                file = os.fsencode(os.path.basename(backup)).decode(errors="replace")
+                self._note(database, "restore", file, after=revision)
+
+    def _note(
+        self,
+        database: sqlite3.Connection,
+        action: str,
+        name: str,
+        new_name: str | None = None,
+        after: int = 0,
+    ) -> None:
+        time = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        mark = Mark(max(after, self.revision()) + 1, time, action, name, new_name)
+        database.execute("INSERT INTO log VALUES (?, ?, ?, ?, ?)", mark)
 
     def has(self, name: str) -> bool:
         return bool(self.rows("SELECT 1 FROM impressions WHERE name = ? LIMIT 1", name))
@@ -101,33 +174,57 @@ class Gallery(Database):
         if not self.has(name):
             raise NotEnrolledError(f"{name!r} is not enrolled")
 
-    def names(self) -> dict[str, int]:
-        return dict(self.rows("SELECT name, count(*) FROM impressions GROUP BY name ORDER BY name"))
+    def names(self, search: str = "", offset: int = 0, limit: int | None = None) -> dict[str, int]:
+        if offset < 0 or (limit or 0) < 0:
+            raise InputError("an offset or limit cannot be negative")
+        query = "SELECT name, count(*) FROM impressions GROUP BY name ORDER BY name"
+        if wanted := normalized(search).casefold():  # SQLite folds only ASCII.
+            return dict([row for row in self.rows(query) if wanted in row[0].casefold()][offset:][:limit])
+        bounds = (min(bound, sys.maxsize) for bound in (-1 if limit is None else limit, offset))
+        return dict(self.rows(f"{query} LIMIT ? OFFSET ?", *bounds))
 
-    def pngs(self, name: str) -> list[bytes]:
-        self.require(name)
-        return [png for (png,) in self.rows("SELECT png FROM impressions WHERE name = ? ORDER BY id", name)]
+    def count(self, search: str = "") -> int:
+        if normalized(search):
+            return len(self.names(search))
+        return int(self.rows("SELECT count(DISTINCT name) FROM impressions")[0][0])
 
-    def log(self, after: int = 0) -> list[Change]:
-        query = "SELECT time, action, name, new_name FROM log WHERE id > ? ORDER BY id"
-        return [Change(*row) for row in self.rows(query, after)]
+    def stored(self, name: str) -> list[Stored]:
+        rows = self.rows("SELECT id, digest, dpi, png FROM impressions WHERE name = ? ORDER BY id", name)
+        if not rows:
+            raise NotEnrolledError(f"{name!r} is not enrolled")
+        return list(map(Stored._make, rows))
+
+    def log(self) -> list[Change]:
+        return [
+            Change(f"{mark.time[:SECONDS]}Z", mark.action, mark.name, mark.new_name, mark.revision)
+            for mark in map(Mark._make, self.rows("SELECT * FROM log ORDER BY id"))
+        ]
 
     def revision(self) -> int:
-        """The number of changes so far, by any process."""
-        return int(self.rows("SELECT coalesce(max(id), 0) FROM log")[0][0])
+        """It rises with every change, by any process."""
+        return self.last_mark().revision
+
+    def last_mark(self) -> Mark:
+        return Mark(*next(iter(self.rows("SELECT * FROM log ORDER BY id DESC LIMIT 1")), ()))
+
+    def marks_after(self, mark: Mark) -> list[Mark] | None:
+        """None if the file no longer continues that history, so that its ids may be other crops."""
+        marks = list(map(Mark._make, self.rows("SELECT * FROM log WHERE id >= ? ORDER BY id", mark.revision)))
+        if mark.revision and marks[:1] != [mark]:
+            return None
+        later = marks[bool(mark.revision) :]
+        return None if any(one.action == "restore" for one in later) else later
 
     def listing(self, model: str, name: str | None = None) -> list[Listed]:
         """One name's impressions, or all."""
         where, values = ("ORDER BY id", []) if name is None else ("WHERE name = ?", [name])
         join = "LEFT JOIN summaries ON impression = id AND model = ?"
-        cached = self.cached_rows(
+        rows = self.cached_rows(
             f"SELECT id, name, dpi, bytes FROM impressions {join} {where}", model, *values
         )
-        return (
-            self.rows(f"SELECT id, name, dpi, NULL FROM impressions {where}", *values)
-            if cached is None
-            else cached
-        )
+        if rows is None:
+            rows = self.rows(f"SELECT id, name, dpi, NULL FROM impressions {where}", *values)
+        return list(map(Listed._make, rows))
 
     def png(self, impression: int) -> bytes | None:
         rows = self.rows("SELECT png FROM impressions WHERE id = ?", impression)
@@ -143,8 +240,11 @@ class Gallery(Database):
         )
         return rows[0][0] if rows else None
 
-    def cache(self, model: str, rebuilt: Mapping[int, Features]) -> None:
+    def cache(self, model: str, rebuilt: Mapping[int, Features], since: Mark) -> None:
+        """`since` is a mark from before their crops were read."""
         with self.transaction() as database:
+            if self.marks_after(since) is None:
+                return
             for impression, features in rebuilt.items():
                 self._cache(database, impression, model, features)
 

@@ -42,7 +42,8 @@ class Table:
         self.detail = detail
         self.entries: list[Entry | None] = []
         self.erased: list[int] = []
-        self._impressions, self._name_hashes = np.zeros((2, capacity), np.int64)
+        self._impressions, self._earlier_rows = np.zeros((2, capacity), np.int64)
+        self._last_rows: dict[str, int] = {}  # With `_earlier_rows`, each name's rows as a chain.
         self._details = np.zeros(capacity, detail) if rows * detail.itemsize <= RESIDENT_BYTES else None
         self._fetch = fetch
 
@@ -65,9 +66,14 @@ class Table:
         return np.frombuffer(self._fetch(self._impressions[rows].tolist()), self.detail)
 
     def rows_of(self, names: Iterable[str]) -> list[int]:
-        wanted = set(names)
-        rows = np.flatnonzero(np.isin(self._name_hashes[: len(self)], list(map(hash, wanted)))).tolist()
-        return [row for row in rows if (entry := self.entries[row]) and entry.name in wanted]
+        rows = []
+        for name in set(names):
+            row = self._last_rows.get(name, -1)
+            while row >= 0:
+                if self.entries[row]:
+                    rows.append(row)
+                row = int(self._earlier_rows[row])
+        return sorted(rows)
 
     def append(self, entries: Sequence[Entry], summaries: np.ndarray) -> None:
         rows, vectors = slice(len(self), len(self) + len(entries)), summaries["vector"]
@@ -75,11 +81,13 @@ class Table:
         self.signs[:, rows] = np.packbits(vectors < 0, axis=1).view(np.uint64).T
         self.vector_scales[rows], self.detail_scales[rows] = summaries["scales"].T
         self._impressions[rows] = [entry.impression for entry in entries]
-        self._name_hashes[rows] = [hash(entry.name) for entry in entries]
         if self._details is not None:
             for span in self.spans(rows.start, rows.stop):
                 self._details[span] = self._fetched(span)
         self.entries += entries
+        for row, entry in enumerate(entries, rows.start):
+            self._earlier_rows[row] = self._last_rows.get(entry.name, -1)
+            self._last_rows[entry.name] = row
 
     def erase(self, row: int) -> None:
         self.entries[row] = None
