@@ -104,6 +104,9 @@ class EmulatedRunner:
 
     name = "emulated"
 
+    def __init__(self, precision="fp32"):
+        self.precision = precision
+
     def bind(self, network, batch, addresses):
         def wrap(tensor):
             pointer = ctypes.cast(
@@ -111,7 +114,7 @@ class EmulatedRunner:
             )
             return torch.from_numpy(np.ctypeslib.as_array(pointer, (batch, *tensor.shape)))
 
-        graph = TorchGraph(load_onnx(str(network.path), "fp32"), "cpu")
+        graph = TorchGraph(load_onnx(str(network.path), self.precision), "cpu")
 
         def step():
             for output, result in zip(network.outputs, graph(*map(wrap, network.inputs)), strict=True):

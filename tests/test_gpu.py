@@ -14,8 +14,8 @@ from support import NAMES, scan, template
 from runtime import DeviceError, Recognizer
 from runtime.backends import open_backend
 from runtime.backends.gpu.backend import GpuBackend
+from runtime.backends.proof import disagreement, sample_seals
 from runtime.bundle import load_bundle
-from runtime.cli.doctor import disagreement, sample_seals
 from runtime.gallery.table import Entry, Table, summary_type
 from runtime.retrieve.align import align
 from runtime.retrieve.model import open_model
@@ -37,7 +37,10 @@ def open_device(device, bundle, folder):
         return or_skip(open_backend, device, bundle)
     if sys.platform != "linux" or not shutil.which("g++"):
         pytest.skip("the emulator needs g++ on Linux")
-    return GpuBackend(bundle, EmulatedGpu(folder), EmulatedRunner())
+    backend = GpuBackend(bundle, EmulatedGpu(folder), EmulatedRunner())
+    model = open_model(bundle, backend)
+    backend.load_kernels(model.vector_length, model.detail.shape)
+    return backend
 
 
 @pytest.fixture(scope="module", params=["emulated", *REAL])
@@ -46,14 +49,11 @@ def backend(request, tmp_path_factory):
         yield backend
 
 
-def test_same_decisions_and_scores_from_any_thread_as_the_gallery_changes(
-    backend, gallery, recognizer, monkeypatch
-):
-    monkeypatch.setattr("runtime.recognizer.open_backend", lambda *_: backend)
-    on_device = Recognizer(gallery)
+def test_same_decisions_and_scores_from_any_thread_as_the_gallery_changes(backend, gallery, recognizer):
+    on_device = Recognizer(gallery, backend)
     with ThreadPoolExecutor(2) as pool:
         for seals in pool.map(sample_seals, [on_device] * 2):
-            assert disagreement(seals, sample_seals(recognizer)) is None
+            assert disagreement(seals, sample_seals(recognizer), backend.drift) is None
     on_device.remove("oval-chop")
     assert "oval-chop" not in [one.name for one in on_device.identify(scan("oval-chop"))[0].candidates]
     on_device.enroll("again", template("oval-chop"))
@@ -88,14 +88,13 @@ def test_ranking_agrees_with_the_cpu(backend, rows, queries):
 
 @pytest.mark.parametrize("device", ["emulated", *REAL])
 @pytest.mark.parametrize("paper", ["ss_net_bundle", "trademark_bundle"])
-def test_the_papers_models_score_as_on_the_cpu(device, paper, request, gallery, tmp_path, monkeypatch):
+def test_the_papers_models_score_as_on_the_cpu(device, paper, request, gallery, tmp_path):
     folder = request.getfixturevalue(paper)
     with Recognizer(gallery, "cpu", model=folder) as on_cpu:
         on_cpu.remove("received")
         expected = [on_cpu.identify(scan(name))[0].candidates for name in NAMES[:2]]
     backend = open_device(device, load_bundle(folder), tmp_path)
-    monkeypatch.setattr("runtime.recognizer.open_backend", lambda *_: backend)
-    with Recognizer(gallery, model=folder) as on_device:
+    with Recognizer(gallery, backend, model=folder) as on_device:
         for result, candidates in zip(on_device.identify_many(map(scan, NAMES[:2])), expected, strict=True):
             assert [one.score for one in result.seals[0].candidates] == pytest.approx(
                 [one.score for one in candidates], abs=2e-3

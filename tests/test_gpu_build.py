@@ -1,6 +1,7 @@
 """What can be proved without a GPU: everything compiles, and nothing falls back in silence."""
 
 import os
+import weakref
 from importlib.util import find_spec
 
 import numpy as np
@@ -12,9 +13,10 @@ from support import run, scan_file
 from export.examples import examples
 from runtime import DeviceError
 from runtime.backends import PRECISIONS, open_backend
-from runtime.backends.gpu import engines, kernels
+from runtime.backends.gpu import engines, kernels, torch_graph
 from runtime.backends.gpu.precision import load_onnx
 from runtime.backends.gpu.torch_graph import TorchGraph
+from runtime.backends.gpu.torch_runner import without_tf32
 from runtime.bundle import Network, load_bundle
 
 BUNDLE = load_bundle()
@@ -24,9 +26,10 @@ needs_tensorrt = pytest.mark.skipif(
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_87", "sm_90", "sm_120"])
-def test_the_kernels_compile(architecture):
+def test_the_kernels_compile_and_spill_no_registers(architecture):
     pytest.importorskip("cuda.bindings")
-    cubin = kernels.compile_cubin(kernels.source(128, (24, 2, 64)), architecture)
+    strict = "--ptxas-options=--warn-on-spills", "--ptxas-options=--warning-as-error"
+    cubin = kernels.compile_cubin(kernels.source(128, (24, 2, 64)), architecture, *strict)
     assert all(name in cubin for name in (b"scan_1", b"scan_8", b"rank", b"weighted_l1"))
 
 
@@ -67,6 +70,31 @@ def test_the_gpu_form_of_each_network_computes_what_the_cpu_does(name, precision
     answers = TorchGraph(model, "cpu")(*map(torch.from_numpy, inputs))
     for ours, theirs in zip(answers, open_backend("cpu", BUNDLE).run(name, *inputs), strict=True):
         assert np.linalg.norm(ours.numpy() - theirs) <= tolerance * np.linalg.norm(theirs)
+
+
+def test_a_graph_frees_each_layer_after_its_last_use(monkeypatch):
+    outputs, alive, convolve = [], [], torch_graph.OPERATORS["Conv"]
+
+    def watched(*inputs, **attributes):
+        alive.append(sum(output() is not None for output in outputs))
+        outputs.append(weakref.ref(output := convolve(*inputs, **attributes)))
+        return output
+
+    monkeypatch.setitem(torch_graph.OPERATORS, "Conv", watched)
+    graph = TorchGraph(load_onnx(str(BUNDLE.networks["encoder"].path), "fp32"), "cpu")
+    graph(*(torch.from_numpy(array[:1]) for array in examples()["encoder"].values()))
+    assert max(alive) <= 2 < len(alive)
+
+
+def test_a_hosts_choice_of_tf32_is_set_aside_and_put_back():
+    cudnn = torch.backends.cudnn
+    before, cudnn.rnn.fp32_precision = cudnn.rnn.fp32_precision, "ieee"
+    try:
+        with without_tf32():
+            assert cudnn.conv.fp32_precision == "ieee"
+        assert cudnn.conv.fp32_precision == "tf32"
+    finally:
+        cudnn.rnn.fp32_precision = before
 
 
 @pytest.mark.parametrize("device", ["cuda", "tensorrt"])

@@ -23,6 +23,7 @@ class Backend(Protocol):
 
     name: str
     batch: int  # how many crops it likes to get at once
+    drift: float  # how far a seal's score may lie from the CPU's
 
     def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]: ...
 
@@ -38,16 +39,25 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-def open_backend(device: str, bundle: Bundle, precision: str = "fp32") -> Backend:
-    """`auto` takes the first device that works. Any other either works or raises."""
+def may_use_gpu(device: str) -> bool:
+    """Without starting CUDA, which does not survive a fork."""
+    return find_spec("pycuda") is not None if device == "auto" else device != "cpu"
+
+
+def open_backend(device: str | Backend, bundle: Bundle, precision: str = "fp32") -> Backend:
+    """`auto` takes the first device that is proved to agree with the CPU. Any other either opens or raises."""
+    if not isinstance(device, str) and hasattr(device, "correlate"):
+        return device
     if device not in DEVICES or precision not in PRECISIONS:
         raise DeviceError(f"the device is one of {DEVICES} and the precision one of {PRECISIONS}")
     if device in ("cuda", "tensorrt"):
         return _open_gpu(device, bundle, precision)
-    if device == "auto" and find_spec("pycuda"):
+    if may_use_gpu(device):
+        from runtime.backends.proof import open_proven
+
         for choice in ("tensorrt", "cuda"):
             try:
-                return _open_gpu(choice, bundle, precision)
+                return open_proven(choice, bundle, precision)
             except DeviceError as error:
                 logging.getLogger("sealmatch").warning("sealmatch: not using %s: %s", choice, error)
     from runtime.backends.cpu import CpuBackend
@@ -58,9 +68,11 @@ def open_backend(device: str, bundle: Bundle, precision: str = "fp32") -> Backen
 def _open_gpu(device: str, bundle: Bundle, precision: str) -> Backend:
     from runtime.backends.gpu.backend import GpuBackend, Runner
     from runtime.backends.gpu.driver import Gpu
+    from runtime.retrieve.model import open_model
 
     gpu = Gpu()  # First, because TensorRT's lean runtime crashes where there is no device.
     runner: Runner
+    backend = None
     try:
         if device == "tensorrt":
             from runtime.backends.gpu.tensorrt_runner import TensorRtRunner
@@ -70,8 +82,11 @@ def _open_gpu(device: str, bundle: Bundle, precision: str) -> Backend:
             from runtime.backends.gpu.torch_runner import TorchRunner
 
             runner = TorchRunner(gpu, precision)
-        return GpuBackend(bundle, gpu, runner)
-    except (ImportError, RuntimeError, TypeError, DeviceError) as error:
-        gpu.close()
+        backend = GpuBackend(bundle, gpu, runner)
+        model = open_model(bundle, backend)
+        backend.load_kernels(model.vector_length, model.detail.shape)
+        return backend
+    except (ImportError, OSError, RuntimeError, TypeError, DeviceError) as error:
+        (backend or gpu).close()
         hint = f"; install the `{device}` extra" if isinstance(error, ImportError) else ""
         raise DeviceError(f"{str(error).partition(chr(10))[0]}{hint}") from error

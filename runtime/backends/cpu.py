@@ -15,6 +15,7 @@ PIECE, PIECE_BYTES = 5, 1 << 15
 class CpuBackend:
     name = "cpu"
     batch = 4
+    drift = 0.0
 
     def __init__(self, bundle: Bundle) -> None:
         options = onnxruntime.SessionOptions()

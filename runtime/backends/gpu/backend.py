@@ -18,11 +18,13 @@ from runtime.gallery.table import SHORTLIST, Ranking, Table
 from runtime.retrieve.correlate import turn_table
 
 BATCH_SIZES = (1, 8, 64)  # A batch is padded to the next of these, each of which has its graph.
+DRIFT = {"fp32": 0.05, "fp16": 0.15}
 Step = Callable[[], None]
 
 
 class Runner(Protocol):
     name: str
+    precision: str
 
     def bind(self, network: Network, batch: int, addresses: dict[str, int]) -> Step:
         """A step that enqueues the network between fixed device buffers."""
@@ -48,12 +50,13 @@ class GpuBackend:
 
     def __init__(self, bundle: Bundle, gpu: Gpu, runner: Runner) -> None:
         self.name, self._networks, self._gpu, self._runner = runner.name, bundle.networks, gpu, runner
+        self.drift = DRIFT[runner.precision]
         self._lock = threading.RLock()  # A mirror may have to embed a template again.
         self._graphs: dict[tuple[str, int], Step] = {}
         self._steps: list[Step] = []
         self._mirrors: dict[weakref.ref[Table], Mirror] = {}
         self._buffers: dict[tuple[str, str], _Buffer] = {}
-        self._closed = self._compiled = False
+        self._closed = False
         atexit.register(self.close)
         try:
             with self._turn():
@@ -140,16 +143,15 @@ class GpuBackend:
             self._mirrors[key] = Mirror(self._gpu, table, self.batch)
         return self._mirrors[key].follow(table)
 
-    def _mirror_and_kernels(self, table: Table) -> Record:
-        if not self._compiled:  # The kernels are sized for the table's features.
-            self._gpu.load(kernels.source(table.vectors.shape[1], table.detail.shape))
-            self._compiled = True
-        return self._mirror(table)
+    def load_kernels(self, vector_length: int, detail_shape: tuple[int, ...]) -> None:
+        """Before any scoring. They are sized for the features of the tables to come."""
+        with self._turn():
+            self._gpu.load(kernels.source(vector_length, detail_shape))
 
     def correlate(self, spectra: np.ndarray, vectors: np.ndarray, table: Table, count: int) -> Ranking:
         ranked = np.zeros((len(spectra), SHORTLIST, 3), np.float32)
         with self._turn():
-            gpu, record = self._gpu, self._mirror_and_kernels(table)
+            gpu, record = self._gpu, self._mirror(table)
             gallery = self._sent("gallery", np.array([record]))
             turns = self._sent("turns", turn_table(spectra.shape[1])[None])
             for start in range(0, len(spectra), self.batch):
@@ -167,7 +169,7 @@ class GpuBackend:
 
     def weighted_l1(self, features: np.ndarray, head: np.ndarray, table: Table) -> np.ndarray:
         with self._turn():
-            record = self._mirror_and_kernels(table)
+            record = self._mirror(table)
             rest = (
                 np.uint64(record.details),
                 self._sent("head", head[None]),

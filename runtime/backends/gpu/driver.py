@@ -1,7 +1,9 @@
 """The few things that the back end asks of PyCUDA: a context, a stream, memory and launches."""
 
+import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,25 @@ def first_device() -> Any:
         raise DeviceError(f"no usable GPU ({error})") from error
 
 
+def describe_device() -> str:
+    device = first_device()
+    import pycuda.driver as cuda
+
+    major, minor = device.compute_capability()
+    return f"{device.name()}, compute capability {major}.{minor}, driver API {cuda.get_driver_version()}"
+
+
+@cache
+def _primary_context() -> Any:
+    """The one that torch, TensorRT and the host's own code share.
+
+    It is never dropped, even at exit: PyCUDA would call cuCtxDetach, which a primary context forbids.
+    """
+    context = first_device().retain_primary_context()
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(context))
+    return context
+
+
 def _checked(answer: tuple[Any, ...]) -> Any:
     status, *values = answer
     if status:
@@ -42,25 +63,24 @@ class Gpu:
         import pycuda.driver as cuda
 
         self._cuda = cuda
-        self.architecture = "sm_{}{}".format(*device.compute_capability())
-        self.processors: int = device.get_attribute(cuda.device_attribute.MULTIPROCESSOR_COUNT)
-        # The primary context is the one that torch, TensorRT and the host's own code share.
-        self._context = device.retain_primary_context()
         self._graphs: list[Any] = []
         with self.current():
+            self.architecture = "sm_{}{}".format(*device.compute_capability())
+            self.processors: int = device.get_attribute(cuda.device_attribute.MULTIPROCESSOR_COUNT)
             self._stream = cuda.Stream(NON_BLOCKING)
         self.stream_handle: int = self._stream.handle
 
     @contextmanager
     def current(self) -> Iterator[None]:
         """Context stacks are per thread, and one that is left pushed aborts the process at exit."""
-        self._context.push()
         try:
-            yield
+            _primary_context().push()  # On a full GPU, even this fails.
+            try:
+                yield
+            finally:
+                self._cuda.Context.pop()
         except self._cuda.Error as error:
             raise DeviceError(f"CUDA failed: {error}") from error
-        finally:
-            self._cuda.Context.pop()
 
     def allocate(self, size: int) -> Any:
         """Zeroed device memory. `int()` of it is its address."""

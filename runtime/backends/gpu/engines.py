@@ -12,14 +12,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from runtime.backends.cache import cache_folders, keep, recall
 from runtime.backends.gpu.backend import BATCH_SIZES, largest_batch
 from runtime.backends.gpu.driver import first_device
 from runtime.bundle import Network
 from runtime.errors import DeviceError
-from runtime.io.private import private_file
 
 MODULES = ("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings")
-CHECKSUM = hashlib.sha256().digest_size
 
 
 @cache
@@ -91,9 +90,7 @@ def build(network: Network, precision: str) -> bytes:
 class Engines:
     def __init__(self, gpu: str, folder: Path | None = None) -> None:
         self._gpu = gpu
-        self._folder = folder or Path(
-            os.environ.get("SEALMATCH_CACHE") or os.path.expanduser("~/.cache/sealmatch")
-        )
+        self._folder = folder or next(cache_folders(), Path(os.devnull))
 
     def path(self, network: Network, precision: str) -> Path:
         trt, _ = tensorrt()
@@ -102,17 +99,13 @@ class Engines:
         return self._folder / f"{network.path.stem}-{precision}-{key}.engine"
 
     def plan(self, network: Network, precision: str, rebuild: bool = False, must_keep: bool = False) -> bytes:
-        """The serialised engine. The file holds its SHA-256 and then the plan."""
+        """The serialised engine."""
         path = self.path(network, precision)
-        stored = path.read_bytes() if not rebuild and os.access(path, os.R_OK) else b""
-        if stored[:CHECKSUM] == hashlib.sha256(stored[CHECKSUM:]).digest():
-            return stored[CHECKSUM:]
+        if not rebuild and (stored := recall(path)):
+            return stored
         plan = build(network, precision)
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with private_file(path) as file:
-                file.buffer.write(hashlib.sha256(plan).digest() + plan)
-            path.chmod(0o644)  # It holds nothing private, and a service's user must read it.
+            keep(path, plan)
         except OSError:
             if must_keep:
                 raise

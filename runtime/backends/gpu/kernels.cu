@@ -1,7 +1,7 @@
 // Pair scoring on the device. The sizes in capitals are defined by kernels.py.
 
 #ifdef HARMONICS  // Only a table with shortlist vectors needs these.
-// The kernels find the gallery through this record, so captured graphs outlive its growth.
+// As `Record` in mirror.py.
 struct Gallery {
     const signed char* vectors;
     const signed char* spectra;
@@ -27,7 +27,7 @@ __device__ void scan_tile(const Gallery gallery, const float* queries) {
     for (long long row = blockIdx.x * blockDim.x + threadIdx.x; row < gallery.count; row += gridDim.x * blockDim.x) {
         const Bytes* vector = reinterpret_cast<const Bytes*>(gallery.vectors + row * VECTOR);
         float sums[TILE] = {};
-#pragma unroll
+#pragma unroll 1  // Unrolled, a tile of 8 spills its registers.
         for (int part = 0; part < VECTOR / 16; part++) {
             const Bytes bytes = vector[part];
 #pragma unroll

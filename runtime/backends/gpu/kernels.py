@@ -17,14 +17,13 @@ def source(vector_length: int, detail_shape: tuple[int, ...]) -> str:
     return definitions + Path(__file__).with_suffix(".cu").read_text()
 
 
-def compile_cubin(code: str, architecture: str) -> bytes:
+def compile_cubin(code: str, architecture: str, *flags: str) -> bytes:
     from cuda.bindings import nvrtc
 
     _, program = nvrtc.nvrtcCreateProgram(code.encode(), b"kernels.cu", 0, [], [])
     try:
-        (status,) = nvrtc.nvrtcCompileProgram(
-            program, 2, [f"--gpu-architecture={architecture}".encode(), b"--std=c++17"]
-        )
+        options = [flag.encode() for flag in (f"--gpu-architecture={architecture}", "--std=c++17", *flags)]
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
             nvrtc.nvrtcGetProgramLog(program, log)

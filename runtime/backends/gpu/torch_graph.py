@@ -87,12 +87,19 @@ class TorchGraph:
             (node, {a.name: helper.get_attribute_value(a) for a in node.attribute}) for node in graph.node
         ]
         self._inputs, self._outputs = ([value.name for value in end] for end in (graph.input, graph.output))
+        last_uses = {name: place for place, node in enumerate(graph.node) for name in node.input}
+        self._spent = [
+            {name for name in node.input if last_uses[name] == place and name not in self._outputs}
+            for place, node in enumerate(graph.node)
+        ]
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:
         values: dict[str, Any] = {"": None, **self._constants, **dict(zip(self._inputs, inputs, strict=True))}
         with torch.no_grad(), torch.autocast(inputs[0].device.type, enabled=False):
-            for node, attributes in self._nodes:
+            for (node, attributes), spent in zip(self._nodes, self._spent, strict=True):
                 values[node.output[0]] = OPERATORS[node.op_type](
                     *(values[name] for name in node.input), **attributes
                 )
+                for name in spent:  # so that the next layers reuse the memory
+                    del values[name]
         return [values[name] for name in self._outputs]
