@@ -1,18 +1,23 @@
 """A real server on loopback."""
 
+import io
+import os
 import random
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import pypdfium2
 import pytest
 from support import NAMES, scan_file, serving, template_file
 
@@ -26,8 +31,43 @@ SCAN = scan_file("oval-chop").read_bytes()
 def client(sample_gallery, tmp_path_factory):
     gallery = shutil.copy(sample_gallery, tmp_path_factory.mktemp("server"))
     with serving(gallery, "--max-body-mb", 1) as (_, client):
-        assert Path(f"{gallery}.admin-key").stat().st_mode & 0o777 == 0o600
+        for kind in ("admin-key", "reviewer-key", "key"):
+            assert Path(f"{gallery}.{kind}").stat().st_mode & 0o777 == 0o600
+        client.gallery = gallery
         yield client
+
+
+def key_of(gallery, kind):
+    return {"Authorization": f"Bearer {Path(f'{gallery}.{kind}').read_text().strip()}"}
+
+
+def metrics_of(client):
+    lines = (line.rsplit(" ", 1) for line in client.get("/metrics").text.splitlines() if line[0] != "#")
+    return defaultdict(float, {name: float(value) for name, value in lines})
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def tls_options(folder):
+    certificate, private = folder / "cert.pem", folder / "key.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [*request.split(), "-out", certificate, "-keyout", private], check=True, capture_output=True
+    )
+    return "--tls-cert", certificate, "--tls-key", private
+
+
+def long_pdf(pages):
+    document = pypdfium2.PdfDocument.new()
+    for _ in range(pages):
+        document.new_page(595, 842)
+    document.save(file := io.BytesIO())
+    return file.getvalue()
 
 
 def start_upload(client, length, sent=b""):
@@ -64,8 +104,7 @@ def test_each_of_many_concurrent_requests_gets_its_own_answer(client):
     names = random.Random(0).choices([*NAMES, "junk"], k=200)
     with ThreadPoolExecutor(16) as pool:
         assert list(pool.map(ask, names)) == names
-    lines = (line.rsplit(" ", 1) for line in client.get("/metrics").text.splitlines() if line[0] != "#")
-    metrics = {name: float(value) for name, value in lines}
+    metrics = metrics_of(client)
     assert metrics["sealmatch_batch_size_sum"] > metrics["sealmatch_batch_size_count"]
     assert (
         metrics['sealmatch_decisions_total{decision="match"}']
@@ -79,7 +118,8 @@ def test_each_change_is_seen_by_the_next_request(client):
     def named():
         return client.post("/v1/identify", content=stranger).json()["seals"][0]["name"]
 
-    assert client.put(path, content=stranger).json() == {"name": "a/b 印", "added": 1, "warnings": []}
+    enrollment = client.put(path, content=stranger).json()
+    assert (enrollment["name"], enrollment["added"], enrollment["warnings"]) == ("a/b 印", 1, [])
     assert named() == "a/b 印"
     assert client.put(path, content=SCAN).status_code == 409
     assert client.get(path).json()["images"][0].startswith("data:image/png;base64,")
@@ -88,6 +128,137 @@ def test_each_change_is_seen_by_the_next_request(client):
     assert named() == "c"
     assert client.delete("/v1/seals/c").status_code == 204
     assert named() is None
+
+
+def test_impressions_have_ids_and_another_seal_needs_force(client):
+    def put(file, **query):
+        return client.put("/v1/seal", params={"name": "..", **query}, content=file)
+
+    stranger = scan_file("stranger").read_bytes()
+    (first,) = put(stranger, ignore=["100,100,140,120", "90,150,130,170"]).json()["impressions"]
+    refused = put(SCAN, add=True)
+    assert (refused.status_code, refused.json()["forceable"]) == (422, True)
+    (second,) = put(SCAN, add=True, force=True).json()["impressions"]
+    enrolled = client.get("/v1/seal?name=..").json()["enrolled"]
+    assert [(one["id"], len(one["ignored"])) for one in enrolled] == [(first, 2), (second, 0)]
+    (seal,) = client.post("/v1/verify?name=..&evidence=true", content=stranger).json()["seals"]
+    assert (seal["name"], seal["impression"], seal["evidence"]["regions"]) == ("..", first, [])
+
+    assert client.delete("/v1/seal?name=..&impression=").status_code == 422  # It must not erase them all.
+    assert client.delete(f"/v1/seals/received?impression={second}").status_code == 404
+    assert client.delete(f"/v1/seal?name=..&impression={second}").status_code == 204
+    assert client.get("/v1/seals?search=..").json()["seals"] == [{"name": "..", "impressions": 1}]
+    assert client.delete("/v1/seal?name=..").status_code == 204
+
+
+def test_options_mean_what_they_do_in_python(client, recognizer):
+    page = scan_file("page").read_bytes()
+    first, second = (seal.name for seal in recognizer.identify(page))
+    (missing, *_) = set(NAMES) - {first, second}
+    for also, verified in (([second], True), ([second, missing], False)):
+        answer = client.post(
+            f"/v1/verify/{first}", params={"also": also, "all_marks": True}, content=page
+        ).json()
+        expected = recognizer.verify(first, page, also=also, all_marks=True).to_dict()
+        assert answer == expected | {"revision": answer["revision"]} and answer["verified"] == verified
+    listing = client.get("/v1/seals", params={"offset": 1, "limit": 2}).json()
+    assert ([seal["name"] for seal in listing["seals"]], listing["total"]) == (NAMES[1:3], len(NAMES))
+
+
+def test_locating_shows_one_page(client):
+    sheet = client.post("/v1/locate", content=scan_file("page").read_bytes()).json()
+    assert (len(sheet["boxes"]), sheet["last"]) == (2, True)
+    answers = [
+        client.post("/v1/locate", params={"page": page}, content=long_pdf(2)).json() for page in (1, 2, 3)
+    ]
+    assert [answer.get("last", answer.get("error")) for answer in answers] == [
+        False,
+        True,
+        "the file has no page 3",
+    ]
+
+
+def test_each_key_allows_its_own_and_no_more(client):
+    def statuses(kind):
+        headers = key_of(client.gallery, kind)
+        lines = (
+            "POST /v1/identify?previews=1",
+            "POST /v1/identify?evidence=1",
+            "GET /v1/seals",
+            "PUT /v1/seals/x",
+        )
+        codes = [client.request(*line.split(), content=SCAN, headers=headers).status_code for line in lines]
+        return client.get("/v1/access", headers=headers).json()["role"], codes
+
+    assert statuses("key") == ("client", [200, 401, 401, 401])
+    assert statuses("reviewer-key") == ("reviewer", [200, 200, 401, 401])
+    shown = client.post(
+        "/v1/identify?previews=1", content=scan_file("page").read_bytes(), headers=NO_KEY
+    ).json()
+    assert shown["previews"] and all("cutout" in seal and "evidence" not in seal for seal in shown["seals"])
+
+
+@pytest.mark.parametrize("header", ["X-Forwarded-For", "X-Forwarded-Proto", "Forwarded", "X-Real-IP", "Via"])
+def test_a_request_through_a_proxy_needs_a_key(client, header):
+    for key, status in ((NO_KEY, 401), (key_of(client.gallery, "key"), 200)):
+        assert client.post("/v1/identify", content=SCAN, headers=key | {header: "x"}).status_code == status
+
+
+def test_so_does_one_from_a_proxy_that_adds_no_header(client):
+    for header, status in ((b"Connection: close\r\n", b"401"), (b"", b"200")):
+        with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=20) as connection:
+            connection.sendall(b"GET /v1/access HTTP/1.0\r\nHost: 127.0.0.1\r\n%s\r\n" % header)
+            assert connection.recv(99).split()[1] == status
+
+
+def test_long_files_take_turns_and_stop_when_their_clients_go(gallery):
+    document, pages_read = long_pdf(5000), 'sealmatch_stage_seconds_count{stage="detect"}'
+    with serving(gallery, "--threads", 1) as (_, client):
+        connections = [start_upload(client, len(document), document) for _ in range(2)]
+        eventually(lambda: metrics_of(client)["sealmatch_batch_size_count"] == 2)
+        assert client.post("/v1/identify", content=SCAN).json()["seals"][0]["name"] == "oval-chop"
+        assert client.post("/v1/identify", content=long_pdf(5)).json()["pages"] == 5
+        for connection in connections:
+            connection.close()
+        eventually(lambda: metrics_of(client)['sealmatch_responses_total{status="499"}'] == 2)
+        assert metrics_of(client)[pages_read] < 1000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked")
+def test_workers_share_the_gallery_the_limits_and_the_metrics_and_a_dead_one_is_replaced(gallery):
+    stranger, fresh = scan_file("stranger").read_bytes(), {"Connection": "close"}
+    with serving(gallery, "--workers", 2, "--max-queue", 2) as (server, client):
+
+        def names():
+            answers = (client.post("/v1/identify", content=stranger, headers=fresh) for _ in range(6))
+            return {answer.json()["seals"][0]["name"] for answer in answers}
+
+        def workers():
+            return list(map(int, Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()))
+
+        client.put("/v1/seals/new", content=stranger, headers=fresh).raise_for_status()
+        assert names() == {"new"}
+        with start_upload(client, 99), start_upload(client, 99):  # one in each worker
+            eventually(lambda: client.post("/v1/identify", content=b"", headers=fresh).status_code == 503)
+            for pid in (first := workers()):
+                os.kill(pid, signal.SIGKILL)
+        eventually(lambda: len(set(workers()) - set(first)) == 2)
+        eventually(lambda: metrics_of(client)["sealmatch_workers"] == 2)
+        assert names() == {"new"}
+        metrics = metrics_of(client)
+        assert metrics['sealmatch_decisions_total{decision="match"}'] == 12
+        assert (
+            metrics["sealmatch_worker_deaths_total"] == 2 and metrics["process_resident_memory_bytes"] > 1e7
+        )
+
+        with start_upload(client, len(SCAN), SCAN[:100]) as slow:
+            time.sleep(0.3)
+            last = workers()
+            server.terminate()
+            time.sleep(0.3)
+            slow.sendall(SCAN[100:])
+            assert b'"name":"oval-chop"' in slow.makefile("rb").read()
+        assert server.wait(20) == 0 and not any(Path(f"/proc/{pid}").exists() for pid in last)
 
 
 @pytest.mark.parametrize("key", ["", "Bearer wrong-wrong-wrong-wrong"])
@@ -102,6 +273,10 @@ def test_each_change_is_seen_by_the_next_request(client):
         "POST /v1/identify?evidence=1",
         "POST /v1/verify/received?evidence=1",
         "GET /metrics",
+        "GET /v1/seal?name=received",
+        "DELETE /v1/seal?name=received",
+        "POST /v1/locate",
+        "POST /v1/verify?name=received&evidence=1",
     ],
 )
 def test_all_else_needs_the_admin_key(client, request_line, key):
@@ -150,13 +325,9 @@ def test_overload_gets_503_and_sigterm_finishes_what_is_in_flight(gallery):
 
 
 def test_a_client_key_and_tls(gallery, tmp_path):
-    certificate, private, key_file = (tmp_path / name for name in ("cert.pem", "key.pem", "client.key"))
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        [*request.split(), "-out", certificate, "-keyout", private], check=True, capture_output=True
-    )
-    options = "--tls-cert", certificate, "--tls-key", private, "--key-file", key_file
-    with serving(gallery, *options, verify=ssl.create_default_context(cafile=certificate)) as (_, client):
+    key_file = tmp_path / "client.key"
+    options = *tls_options(tmp_path), "--key-file", key_file, "--workers", 2 if sys.platform == "linux" else 1
+    with serving(gallery, *options, verify=ssl.create_default_context(cafile=options[1])) as (_, client):
         keyed = {"Authorization": f"Bearer {key_file.read_text().strip()}"}
         assert client.base_url.scheme == "https"
         assert client.post("/v1/identify", content=SCAN, headers=NO_KEY).status_code == 401
@@ -167,7 +338,7 @@ def test_a_client_key_and_tls(gallery, tmp_path):
 def test_any_address_but_loopback_needs_a_key(gallery):
     with serving(gallery, "--host", "0.0.0.0") as (_, client):
         assert client.post("/v1/identify", content=SCAN, headers=NO_KEY).status_code == 401
-        keyed = {"Authorization": f"Bearer {Path(f'{gallery}.key').read_text().strip()}"}
+        keyed = key_of(gallery, "key")
         assert client.post("/v1/identify", content=SCAN, headers=keyed).status_code == 200
 
 

@@ -20,7 +20,16 @@ def main() -> int:
     parser.add_argument("--port", type=int, default=8000, help="0 picks a free one")
     parser.add_argument("--admin-key-file", type=Path, metavar="FILE", help="default: GALLERY.admin-key")
     parser.add_argument(
-        "--key-file", type=Path, metavar="FILE", help="to identify; default off loopback: GALLERY.key"
+        "--reviewer-key-file",
+        type=Path,
+        metavar="FILE",
+        help="to see evidence; default: GALLERY.reviewer-key",
+    )
+    parser.add_argument(
+        "--key-file",
+        type=Path,
+        metavar="FILE",
+        help="to identify; default: GALLERY.key. Naming one makes loopback need a key too",
     )
     parser.add_argument(
         "--allow-host", action="append", default=[], metavar="NAME", help="a DNS name that clients use"
@@ -31,7 +40,14 @@ def main() -> int:
     parser.add_argument(
         "--max-queue", type=int, default=256, metavar="N", help="uploads held at once; more get 503"
     )
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="processes that share the threads; default: as many as help"
+    )
     options = parser.parse_args()
+    if options.workers is not None and options.workers < 1:
+        parser.error("--workers must be 1 or more")
+    if (options.workers or 1) > 1 and sys.platform != "linux":
+        parser.error("several --workers need Linux")
     if options.tls_key and not options.tls_cert:
         parser.error("--tls-key needs --tls-cert")
     try:

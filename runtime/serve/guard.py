@@ -1,24 +1,19 @@
 """Everything that is decided from a request's headers, before any of its body is read."""
 
-import asyncio
-import hmac
 import ipaddress
-import os
-import secrets
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from functools import lru_cache
 from urllib.parse import urlsplit
 
+import anyio
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from runtime.errors import InputError
+from runtime.serve.keys import Role, needs_key, role_of
 from runtime.serve.metrics import Metrics
 
-SHORTEST_KEY = 16
 LARGEST_UPLOADS = 4  # Bodies in memory may add up to this many of the largest.
 STALLED_SECONDS = 30
 SAFETY_HEADERS = [
@@ -26,40 +21,51 @@ SAFETY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"x-frame-options", b"DENY"),
 ]
+PROXY_HEADERS = (b"forwarded", b"via", b"x-forwarded-", b"x-real-ip", b"cf-connecting-ip", b"true-client-ip")
 
 
 @dataclass(frozen=True)
 class Policy:
-    admin_key: str
-    key: str | None  # None lets anyone identify
+    keys: dict[Role, str]
+    trusts_local: bool  # Programs on this machine may identify without a key.
     loopback: bool
     names: frozenset[str]
     max_body: int
     max_uploads: int
 
 
-def load_key(path: Path) -> str:
-    """The key in a file, which is created for its owner alone if it is not there."""
-    if not path.exists():
-        with (
-            suppress(FileExistsError),
-            open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file,
-        ):
-            file.write(secrets.token_urlsafe(32) + "\n")
-    key = path.read_text("utf-8-sig", "replace").strip()
-    if len(key) < SHORTEST_KEY or not (key.isascii() and key.isprintable()):
-        raise InputError(f"{path}: a key is one line of {SHORTEST_KEY} or more ASCII characters")
-    return key
-
-
 def refusal(error: HTTPException) -> JSONResponse:
     return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
 
-def needs_key(which: str) -> HTTPException:
-    return HTTPException(
-        401, f"this needs {which}, as 'Authorization: Bearer KEY'", {"WWW-Authenticate": "Bearer"}
-    )
+def _least_role(path: str) -> Role:
+    if path in ("/v1/identify", "/v1/verify", "/v1/access") or path.startswith(("/v1/verify/", "/metrics")):
+        return Role.CLIENT
+    return Role.ADMIN if path.startswith("/v1/") else Role.NOBODY
+
+
+def _proxied(scope: Scope, headers: Headers, host_name: str) -> bool:
+    """A proxy connects from this machine on behalf of anyone."""
+    # Unless told otherwise, nginx adds no header, but speaks HTTP/1.0 and spells out that protocol's default.
+    plain_nginx = scope["http_version"] == "1.0" and headers.get("connection") == "close"
+    forwarded = any(name.startswith(PROXY_HEADERS) for name, _ in scope["headers"])
+    return plain_nginx or forwarded or not (host_name == "localhost" or _is_loopback(host_name))
+
+
+@lru_cache(16)  # Parsing an address takes as long as the rest of the guard.
+def _is_loopback(host_name: str) -> bool | None:
+    """None if it is not an IP address."""
+    try:
+        return ipaddress.ip_address(host_name).is_loopback
+    except ValueError:
+        return None
+
+
+def _name_in(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""
 
 
 def _overloaded() -> HTTPException:
@@ -67,9 +73,9 @@ def _overloaded() -> HTTPException:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, policy: Policy, metrics: Metrics) -> None:
-        self._app, self._policy, self._metrics = app, policy, metrics
-        self._uploads = self._bytes = 0  # Only the event loop touches these.
+    def __init__(self, app: ASGIApp, policy: Policy, metrics: Metrics, worker: int) -> None:
+        self._app, self._policy, self._metrics, self._worker = app, policy, metrics, worker
+        self._uploads, self._bytes = metrics.load.uploads, metrics.load.held_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_safely(message: Message) -> None:
@@ -88,41 +94,33 @@ class Guard:
 
     def _check(self, scope: Scope, headers: Headers, uploading: bool) -> None:
         policy, path, host = self._policy, scope["path"], headers.get("host", "")
-        if not self._is_ours(host):
+        host_name = _name_in(host)
+        if not self._is_ours(host_name):
             raise HTTPException(403, "the Host header is not this server's: see --allow-host")
         origin = headers.get("origin")
         foreign = origin is not None and origin.partition("://")[2].lower() != host.lower()
         if foreign or (path != "/" and headers.get("sec-fetch-site") in ("cross-site", "same-site")):
             raise HTTPException(403, "requests from another web origin are refused")
 
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        offered = token.strip().encode() if scheme.lower() == "bearer" else b""
-        admin = scope["admin"] = hmac.compare_digest(offered, policy.admin_key.encode())
-        keyed = admin or (policy.key is not None and hmac.compare_digest(offered, policy.key.encode()))
-        if path == "/v1/identify" or path.startswith("/v1/verify/"):
-            if policy.key and not keyed:
-                raise needs_key("a key")
-        elif path.startswith("/v1/") and not admin:
-            raise needs_key("the admin key")
-        elif path.startswith("/metrics") and not keyed:
-            raise needs_key("a key")
+        role, least = role_of(headers.get("authorization", ""), policy.keys), _least_role(path)
+        scope["role"] = role
+        if role < least:
+            if least > Role.CLIENT or not policy.trusts_local or path.startswith("/metrics"):
+                raise needs_key(least)
+            if _proxied(scope, headers, host_name):
+                raise needs_key(least, "a request through a proxy")
 
         if int(headers.get("content-length", 0)) > policy.max_body:
             raise self._too_large()
-        if uploading and self._uploads >= policy.max_uploads:
+        if uploading and sum(self._uploads) >= policy.max_uploads:
             raise _overloaded()
 
-    def _is_ours(self, host: str) -> bool:
+    def _is_ours(self, host_name: str) -> bool:
         """A name that we do not know may have been pointed at us by a web page (DNS rebinding)."""
-        try:
-            name = urlsplit(f"//{host}").hostname or ""
-            return (
-                name in self._policy.names
-                or ipaddress.ip_address(name).is_loopback
-                or not self._policy.loopback
-            )
-        except ValueError:
-            return False
+        loopback = _is_loopback(host_name)
+        return host_name in self._policy.names or (
+            loopback is not None and (loopback or not self._policy.loopback)
+        )
 
     def _too_large(self) -> HTTPException:
         return HTTPException(
@@ -130,25 +128,29 @@ class Guard:
         )
 
     async def _upload(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received = 0
+        received, whole = 0, False
 
         async def counted() -> Message:
-            nonlocal received
+            nonlocal received, whole
+            if whole:  # All that can still come is the client's leaving, which has no deadline.
+                return await receive()
             try:
-                async with asyncio.timeout(STALLED_SECONDS):
+                with anyio.fail_after(STALLED_SECONDS):
                     message = await receive()
             except TimeoutError:
                 raise HTTPException(408, "the upload stalled", {"Connection": "close"}) from None
-            size = len(message.get("body", b""))
-            received, self._bytes = received + size, self._bytes + size
+            size, whole = len(message.get("body", b"")), not message.get("more_body")
+            received += size
+            self._bytes[self._worker] += size
             if received > self._policy.max_body:
                 raise self._too_large()
-            if self._bytes > LARGEST_UPLOADS * self._policy.max_body:
+            if sum(self._bytes) > LARGEST_UPLOADS * self._policy.max_body:
                 raise _overloaded()
             return message
 
-        self._uploads += 1
+        self._uploads[self._worker] += 1
         try:
             await self._app(scope, counted, send)
         finally:
-            self._uploads, self._bytes = self._uploads - 1, self._bytes - received
+            self._uploads[self._worker] -= 1
+            self._bytes[self._worker] -= received

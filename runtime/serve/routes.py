@@ -1,15 +1,16 @@
 """The HTTP routes. Each parses, calls the Recognizer, and answers. The guard has checked keys."""
 
-import base64
+from collections.abc import Sequence
 from dataclasses import replace as changed
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -19,27 +20,33 @@ from starlette.requests import ClientDisconnect
 
 from runtime.cli.arguments import box as parse_box
 from runtime.detect.crops import Mode
-from runtime.errors import InputError, NotEnrolledError, SealmatchError
+from runtime.errors import InputError, NotEnrolledError, RefusedError, SealmatchError
 from runtime.gallery.store import normalized
+from runtime.io.formats import READ_SUFFIXES, SYSTEM_FILES, UNREAD_SUFFIXES
+from runtime.io.read import read_pages
 from runtime.pipeline import Options
 from runtime.recognizer import Recognizer
-from runtime.reporting.report import data_url
-from runtime.results import Enrollment, Result
+from runtime.reporting import report
+from runtime.reporting.evidence import preview
+from runtime.results import Enrollment
 from runtime.serve import schemas
 from runtime.serve.batcher import Batcher
-from runtime.serve.guard import needs_key, refusal
+from runtime.serve.guard import refusal
+from runtime.serve.keys import Role, needs_key
 from runtime.serve.metrics import Metrics
+from runtime.serve.schemas import KEYED, UPLOAD
+from runtime.serve.turns import Caller
 
 WEB = Path(__file__).with_name("web")
 PAGE_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-KEYED: dict[str, Any] = {"security": [{"key": []}]}
-SCANNING: dict[str, Any] = {
-    "response_model": schemas.Result,
-    "openapi_extra": schemas.UPLOAD | {"security": [{}, {"key": []}]},
-}
+SHEET_SIDE = 3600  # A4 at 300 dpi keeps its pixels.
+OPEN_LOCALLY: dict[str, Any] = {"security": [{}, {"key": []}]}
+SCANNING: dict[str, Any] = {"response_model": schemas.Result, "openapi_extra": UPLOAD | OPEN_LOCALLY}
+# Browsers and most clients drop "." and ".." from a path, so a name may come in the query instead.
+SEAL_PATHS = ("/v1/seals/{name:path}", "/v1/seal")
 
 
-def create_app(recognizer: Recognizer, batcher: Batcher, metrics: Metrics) -> FastAPI:
+def create_app(recognizer: Recognizer, batcher: Batcher, metrics: Metrics, max_body: int) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="sealmatch",
         version=version("sealmatch"),
@@ -50,69 +57,126 @@ def create_app(recognizer: Recognizer, batcher: Batcher, metrics: Metrics) -> Fa
             (SealmatchError, HTTPException, RequestValidationError, ClientDisconnect), _problem
         ),
     )
+    _add_scanning(app, batcher, metrics)
+    _add_gallery(app, recognizer)
+    _add_status(app, recognizer, metrics, max_body)
+    _add_desk(app)
+    app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    return app
 
+
+def _add_scanning(app: FastAPI, batcher: Batcher, metrics: Metrics) -> None:
     async def scan(request: Request, options: Options) -> Response:
-        if options.evidence and not request.scope["admin"]:
-            raise needs_key("the admin key")
+        if options.evidence and request.scope["role"] < Role.REVIEWER:
+            raise needs_key(Role.REVIEWER)
         data, file = await _upload(request)
-        result = changed(await batcher.submit(data, options), file=file)
+        with Caller(request) as caller:
+            result = changed(await batcher.submit(data, options, caller), file=file)
         for seal in result.seals:
             metrics.decisions.labels(seal.decision).inc()
-        body = await run_in_threadpool(_with_pictures, result) if options.evidence else result.to_dict()
-        return JSONResponse(body, 422 if result.error else 200)
+        status = 422 if result.error else 200
+        if options.evidence or options.previews:
+            return await run_in_threadpool(lambda: JSONResponse(report.with_pictures(result), status))
+        return JSONResponse(result.to_dict(), status)
 
     @app.post("/v1/identify", **SCANNING)
-    async def identify(request: Request, mode: Mode = "auto", evidence: bool = False) -> Response:
-        """Name the seals on a scan. `evidence` needs the admin key."""
-        return await scan(request, Options(mode, evidence))
+    async def identify(request: Request, query: Annotated[schemas.Scanning, Query()]) -> Response:
+        """Name the seals on a scan."""
+        return await scan(request, Options(**vars(query)))
 
     @app.post("/v1/verify/{name:path}", **SCANNING)
-    async def verify(request: Request, name: str, mode: Mode = "auto", evidence: bool = False) -> Response:
-        """`verified` says whether the scan carries this seal, and no failed look-alike of it."""
-        return await scan(request, Options(mode, evidence, name))
+    async def verify(request: Request, name: str, query: Annotated[schemas.Verifying, Query()]) -> Response:
+        """`verified` says whether the scan carries this seal and any in `also`, and no failed look-alike."""
+        return await scan(request, Options(claim=name, **query.model_dump(exclude={"name"})))
 
+    @app.post("/v1/verify", **SCANNING)
+    async def verify_by_query(request: Request, query: Annotated[schemas.VerifyingName, Query()]) -> Response:
+        """The same as /v1/verify/{name}."""
+        return await verify(request, query.name, query)
+
+
+def _add_gallery(app: FastAPI, recognizer: Recognizer) -> None:
     @app.get("/v1/seals", openapi_extra=KEYED)
-    def list_seals(search: str = "", limit: Annotated[int | None, Query(ge=0)] = None) -> schemas.Listing:
-        names = recognizer.names() if recognizer.exists() else {}
-        wanted = normalized(search).casefold()
-        found = [name for name in names if wanted in name.casefold()]
-        return schemas.Listing(
-            seals=[schemas.Listed(name=n, impressions=names[n]) for n in found[:limit]], total=len(found)
+    def list_seals(
+        search: str = "",
+        offset: Annotated[int, Query(ge=0, lt=1 << 31)] = 0,
+        limit: Annotated[int | None, Query(ge=0)] = None,
+    ) -> schemas.Listing:
+        if not recognizer.exists():
+            return schemas.Listing(seals=[], total=0)
+        names = recognizer.names(search, offset, limit and min(limit, 1 << 31))
+        seals = [schemas.Listed(name=name, impressions=count) for name, count in names.items()]
+        return schemas.Listing(seals=seals, total=recognizer.count(search))
+
+    def get_seal(name: str) -> schemas.Enrolled:
+        enrolled = recognizer.enrolled(name)
+        return schemas.Enrolled(
+            name=normalized(name),
+            impressions=len(enrolled),
+            images=[report.file_url(one.png, "png") for one in enrolled],
+            enrolled=[schemas.Impression.model_validate(one, from_attributes=True) for one in enrolled],
         )
 
-    @app.get("/v1/seals/{name:path}", openapi_extra=KEYED)
-    def get_seal(name: str) -> schemas.Enrolled:
-        images = [
-            "data:image/png;base64," + base64.b64encode(png).decode() for png in recognizer.impressions(name)
-        ]
-        return schemas.Enrolled(name=normalized(name), impressions=len(images), images=images)
-
-    @app.put("/v1/seals/{name:path}", openapi_extra=schemas.UPLOAD | KEYED)
     async def enroll(
         request: Request,
         name: str,
         add: bool = False,
         replace: bool = False,
+        force: Annotated[bool, Query(description="Store even what is plainly another seal")] = False,
         mode: Mode = "auto",
         page: Annotated[int | None, Query(ge=1)] = None,
-        box: Annotated[
-            str | None, Query(pattern=r"^[0-9]{1,5}(,[0-9]{1,5}){3}$", description="x0,y0,x1,y1")
-        ] = None,
+        box: Annotated[schemas.BoxText | None, Query(description="x0,y0,x1,y1")] = None,
+        ignore: Annotated[
+            Sequence[schemas.BoxText], Query(description="A field that changes, as `box`")
+        ] = (),
     ) -> Enrollment:
         """Enroll an impression. The answer comes once it is on disk."""
         data, _ = await _upload(request)
-        chosen = parse_box(box) if box else None
-        return await run_in_threadpool(
-            recognizer.enroll, name, data, add=add, replace=replace, mode=mode, page=page, box=chosen
-        )
+        with Caller(request) as caller:
+            return await run_in_threadpool(
+                recognizer.enroll,
+                name,
+                data,
+                add=add,
+                replace=replace,
+                force=force,
+                mode=mode,
+                page=page,
+                box=parse_box(box) if box else None,
+                ignore=[parse_box(field) for field in ignore],
+                checkpoint=caller.check,
+            )
 
-    @app.patch("/v1/seals/{name:path}", status_code=204, openapi_extra=KEYED)
     def rename(name: str, renaming: schemas.Renaming) -> None:
         recognizer.rename(name, renaming.name)
 
-    @app.delete("/v1/seals/{name:path}", status_code=204, openapi_extra=KEYED)
-    def remove(name: str) -> None:
-        recognizer.remove(name)
+    def remove(name: str, impression: Annotated[int | None, Query(ge=0, lt=1 << 53)] = None) -> None:
+        """Erase a seal, or only the impression with this id."""
+        recognizer.remove(name, impression)
+
+    for path in SEAL_PATHS:
+        app.get(path, openapi_extra=KEYED)(get_seal)
+        app.put(path, openapi_extra=UPLOAD | KEYED)(enroll)
+        app.patch(path, status_code=204, openapi_extra=KEYED)(rename)
+        app.delete(path, status_code=204, openapi_extra=KEYED)(remove)
+
+    @app.post("/v1/locate", openapi_extra=UPLOAD | KEYED)
+    async def locate(
+        request: Request, page: Annotated[int, Query(ge=1, lt=1 << 31)] = 1, mode: Mode = "auto"
+    ) -> schemas.Sheet:
+        """A picture of one page and the boxes of its seals, to choose one for enrollment."""
+        data, _ = await _upload(request)
+        return await run_in_threadpool(_sheet, recognizer, data, page, mode)
+
+
+def _add_status(app: FastAPI, recognizer: Recognizer, metrics: Metrics, max_body: int) -> None:
+    @app.get("/v1/access", openapi_extra=OPEN_LOCALLY)
+    async def access(request: Request) -> schemas.Access:
+        """What the caller's key allows."""
+        role = request.scope["role"]
+        if not role and request.headers.get("authorization"):
+            raise needs_key(Role.CLIENT)
+        return schemas.Access(role=max(role, Role.CLIENT).name.lower(), max_body=max_body)
 
     @app.get("/health/live")
     async def live() -> dict[str, str]:
@@ -126,13 +190,18 @@ def create_app(recognizer: Recognizer, batcher: Batcher, metrics: Metrics) -> Fa
     def prometheus() -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
+
+def _add_desk(app: FastAPI) -> None:
     @app.get("/", include_in_schema=False)
-    async def review_page() -> Response:
-        return FileResponse(WEB / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
+    def desk() -> Response:
+        settings = report.settings_element(
+            suffixes=[*READ_SUFFIXES, *UNREAD_SUFFIXES], systemFiles=SYSTEM_FILES
+        )
+        page = (WEB / "index.html").read_text("utf-8").replace("<!-- settings -->", settings)
+        return HTMLResponse(page, headers={"Content-Security-Policy": PAGE_POLICY})
 
     app.mount("/web", StaticFiles(directory=WEB))
-    app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    return app
+    app.mount("/view", StaticFiles(directory=report.VIEW))
 
 
 async def _upload(request: Request) -> tuple[bytes, str | None]:
@@ -146,28 +215,27 @@ async def _upload(request: Request) -> tuple[bytes, str | None]:
     raise InputError("the form holds no file")
 
 
-def _with_pictures(result: Result) -> dict[str, Any]:
-    body = result.to_dict()
-    body["previews"] = [
-        {"page": one.page, "size": one.size, "image": data_url(one.image)} for one in result.previews
-    ]
-    for fields, seal in zip(body["seals"], result.seals, strict=True):
-        if seal.evidence:
-            fields["evidence"] = {"regions": seal.evidence.regions} | {
-                kind: data_url(getattr(seal.evidence, kind)) for kind in ("impression", "template", "overlay")
-            }
-    return body
+def _sheet(recognizer: Recognizer, data: bytes, number: int, mode: Mode) -> schemas.Sheet:
+    pages = islice(read_pages(data), number - 1, None)
+    page = next(pages, InputError(f"the file has no page {number}"))
+    if isinstance(page, InputError):
+        raise page
+    picture = report.preview_fields(preview(page, side=SHEET_SIDE))
+    boxes = [box or page.box for box in recognizer.locate(page, mode)]
+    return schemas.Sheet(**picture, boxes=boxes, last=next(pages, None) is None)
 
 
 async def _problem(request: Request, error: Exception) -> Response:
+    if isinstance(error, RefusedError):
+        return JSONResponse({"error": str(error), "forceable": True}, 422)
     if isinstance(error, RequestValidationError):
-        causes = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+        causes = (f"{problem['loc'][:2][-1]}: {problem['msg']}" for problem in error.errors())
         error = HTTPException(422, "; ".join(causes))
     elif isinstance(error, SealmatchError):
         status = 422 if isinstance(error, InputError) else 404 if isinstance(error, NotEnrolledError) else 409
         error = HTTPException(status, str(error))
     elif not isinstance(error, HTTPException):
-        error = HTTPException(400, "the upload was broken off")
-    elif error.status_code == 405 and request.scope["path"].startswith("/v1/seals/"):
+        error = HTTPException(499, "the client has gone")  # Only the metrics see this.
+    elif error.status_code == 405 and getattr(request.scope.get("route"), "path", None) in SEAL_PATHS:
         error.headers = {"Allow": "DELETE, GET, HEAD, PATCH, PUT"}  # Starlette lists only its first route's.
     return refusal(error)
