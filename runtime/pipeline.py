@@ -13,10 +13,11 @@ from typing import TypeVar
 from runtime.detect.crops import Crop, Mode, find_crops, without_double_readings
 from runtime.enrollment import aligned_crops
 from runtime.errors import GalleryError, InputError
-from runtime.examine import Examiner, Finding
+from runtime.examine import Finding
 from runtime.gallery.index import Index
 from runtime.gallery.table import Table
 from runtime.io.read import Source, name_of, read_pages
+from runtime.recheck import RecheckingExaminer
 from runtime.reporting import evidence
 from runtime.results import Result, Seal
 from runtime.retrieve.model import Model
@@ -60,7 +61,7 @@ class Pipeline:
     def __init__(self, model: Model, index: Index, observer: Observer | None = None) -> None:
         self._backend, self._bundle = model.backend, model.bundle
         self._index, self._observer = index, observer
-        self._examiner = Examiner(model, index)
+        self._examiner = RecheckingExaminer(model, index)
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:

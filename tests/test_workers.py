@@ -6,7 +6,7 @@ import signal
 import sys
 
 import pytest
-from support import NAMES, scan_file, template_file
+from support import NAMES, run, scan_file, template_file
 
 from runtime import GalleryError, Recognizer
 from runtime.cli.workers import Workers, identify_files
@@ -21,6 +21,12 @@ ON_CPU = {"device": "cpu"}
 def test_results_are_those_of_one_process(sample_gallery, recognizer):
     assert list(identify_files(sample_gallery, FILES, 2, ON_CPU)) == list(recognizer.identify_many(FILES))
     assert not multiprocessing.active_children()
+
+
+def test_the_command_line_prints_the_same_from_processes_as_from_one_thread(sample_gallery):
+    one, two = (run("identify", sample_gallery, *FILES, "--csv", "--threads", n) for n in (1, 2))
+    assert (two.returncode, two.stdout, two.stderr) == (one.returncode, one.stdout, one.stderr)
+    assert two.stdout.count(",match,") == 5 * len(NAMES)
 
 
 def test_a_file_that_crashes_its_worker_costs_no_other(sample_gallery, recognizer, monkeypatch):

@@ -12,7 +12,7 @@ from runtime.io.private import private_file
 CHECKSUM = hashlib.sha256().digest_size
 
 
-def cache_folders() -> Iterator[Path]:
+def cache_folders(writing: bool = False) -> Iterator[Path]:
     """The user's cache, and then a stand-in for a user who has no home."""
     if chosen := os.environ.get("SEALMATCH_CACHE"):
         yield Path(chosen)
@@ -23,14 +23,15 @@ def cache_folders() -> Iterator[Path]:
         nearest = next(filter(os.path.exists, (cache / "sealmatch", cache, cache.parent)))
         if os.access(nearest, os.W_OK):
             return
-    yield from _temporary_folder()
+    yield from _temporary_folder(writing)
 
 
-def _temporary_folder() -> Iterator[Path]:
+def _temporary_folder(writing: bool) -> Iterator[Path]:
     """It holds code that will run, so it must be this user's alone."""
     try:
         folder = Path(tempfile.gettempdir(), f"sealmatch-{os.geteuid()}")
-        folder.mkdir(0o700, exist_ok=True)
+        if writing:
+            folder.mkdir(0o700, exist_ok=True)
         status = folder.lstat()
     except (OSError, AttributeError):  # Windows has no user ids, and always a home.
         return

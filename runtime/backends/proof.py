@@ -48,7 +48,7 @@ def _records(device: str, bundle: Bundle, precision: str) -> list[Path]:
     versions = sorted(pair for pair in installed if pair[0].startswith(LIBRARIES))
     code = [path.read_bytes() for path in sorted(Path(__file__).with_name("gpu").glob("*.*"))]
     key = hashlib.sha256(repr((describe_device(), bundle.fingerprint, versions, code)).encode()).hexdigest()
-    return [folder / f"{device}-{precision}-{key[:20]}.proof" for folder in cache_folders()]
+    return [folder / f"{device}-{precision}-{key[:20]}.proof" for folder in cache_folders(writing=True)]
 
 
 def prove(backend: Backend, bundle: Bundle, precision: str) -> str | None:

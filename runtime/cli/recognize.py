@@ -5,7 +5,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,8 @@ from runtime.recognizer import Recognizer
 from runtime.reporting import report
 from runtime.results import Result
 from runtime.samples import SAMPLES, TEMPLATES
+
+FEWEST_FOR_PROCESSES = 32  # Fewer files are done before worker processes pay.
 
 
 def open_recognizer(gallery: str | None, options: Namespace) -> Recognizer:
@@ -58,8 +60,17 @@ def _show(results: Iterable[Result], files: list[str], options: Namespace) -> in
 
 def identify(options: Namespace) -> int:
     files = output.listed_files(options.paths)
+    asked = {"mode": options.mode, **_asked(options)}
+    if len(files) >= FEWEST_FOR_PROCESSES:
+        from runtime.cli import workers
+
+        if workers.process_count(options.threads, options.device) > 1:
+            settings = engine_settings(options) | {"progress": output.progress}
+            results = workers.identify_files(options.gallery, files, options.threads, settings, **asked)
+            with closing(results):
+                return _show(results, files, options)
     with open_recognizer(options.gallery, options) as recognizer:
-        return _show(recognizer.identify_many(files, mode=options.mode, **_asked(options)), files, options)
+        return _show(recognizer.identify_many(files, **asked), files, options)
 
 
 def _verdict(result: Result, options: Namespace) -> int:

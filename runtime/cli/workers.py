@@ -10,7 +10,7 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -29,7 +29,6 @@ from runtime.results import Result
 
 NO_DEVICE = 3  # the exit status of a worker whose device did not open
 MOST_ON_A_GPU = 8  # Each has its own context, networks and copy of the gallery there.
-FEWEST_FILES = 32  # Fewer are done before processes pay.
 LARGEST_TASK = 16  # files
 QUEUED_TASKS = 2  # for each worker, so that none waits for its next
 TASKS_AHEAD = 8  # for each worker: how far results may run ahead of a slow file's
@@ -192,19 +191,15 @@ class _Job:
         if last.retried:
             (unread,) = self._workers.recognizer.identify_many([b""], **self._keywords)
             error = f"a worker crashed on it twice, with status {dead.process.exitcode}"
-            self._done[last.first] = replace(unread, file=last.files[0], error=error)
+            self._done[last.first] = replace(unread, file=last.files[0], error=error, sha256=None)
         else:
             dead.tasks += (_Task(n, [file], True) for n, file in enumerate(last.files, last.first))
         self._waiting = deque(sorted([*dead.tasks, *self._waiting], key=lambda task: task.first))
 
 
-def worth_processes(files: Sequence[str], threads: int, device: str) -> bool:
-    return len(files) >= FEWEST_FILES and process_count(threads, device) > 1
-
-
 def identify_files(
     gallery: str, files: Sequence[str], threads: int, settings: dict[str, Any], **keywords: Any
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `identify_many`, in worker processes. `settings` go to the Recognizer."""
     count = min(len(files), process_count(threads, settings.get("device", "auto")))
     with Workers(gallery, **settings) as workers:

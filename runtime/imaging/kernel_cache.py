@@ -45,12 +45,12 @@ def portable_targets() -> list[str]:
     return list(levels)[::-1] or ["generic"]
 
 
-def _folders() -> Iterator[Path]:
+def _folders(writing: bool = False) -> Iterator[Path]:
     """Each is read, and the first that can be is written."""
     if numba.config.CACHE_DIR:
         yield Path(numba.config.CACHE_DIR, "sealmatch")
     yield INSTALLED
-    yield from (folder / "kernels" for folder in cache_folders())
+    yield from (folder / "kernels" for folder in cache_folders(writing))
 
 
 def _targets(own: tuple[str, str, str]) -> Iterator[tuple[str, str, str]]:
@@ -88,7 +88,7 @@ class KernelCache(caching.NullCache):
             return
         version, data = self._version(), serialize.dumps(result._reduce())
         name = f"{version}-{digest(signature, result.codegen.magic_tuple())}.nbc"
-        for folder in _folders():
+        for folder in _folders(writing=True):
             with suppress(OSError):  # With nowhere to keep it, the kernel lives in memory.
                 keep(folder / name, data)
                 _note("saved to", folder / name, data)

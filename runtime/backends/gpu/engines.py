@@ -90,7 +90,7 @@ def build(network: Network, precision: str) -> bytes:
 class Engines:
     def __init__(self, gpu: str, folder: Path | None = None) -> None:
         self._gpu = gpu
-        self._folder = folder or next(cache_folders(), Path(os.devnull))
+        self._folder = folder or next(cache_folders(writing=True), Path(os.devnull))
 
     def path(self, network: Network, precision: str) -> Path:
         trt, _ = tensorrt()
