@@ -105,6 +105,7 @@ def test_the_shortlist_keeps_a_noisy_querys_template_until_it_is_erased(count):
             table.vectors[:count],
             table.vector_scales,
             table.signs,
+            32,
         )
         assert row in shortlist(*arguments) and table.rows_of([str(row)]) == [row]
         table.erase(row)

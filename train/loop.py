@@ -1,10 +1,13 @@
-"""The training loop of every network: progress, checkpoints, resuming and the loss plot."""
+"""The training loop of every network: progress, validation, checkpoints, resuming and the loss plot."""
 
+import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +15,11 @@ from matplotlib.figure import Figure
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from runtime.errors import ModelError
 from train.muon import Muon
 
 CHECKPOINT_SECONDS = 60
+VALIDATION_STEPS, VALIDATION_BATCHES = 2000, 60
 Task = Callable[[Random], dict[str, Tensor]]  # Draws a batch. Returns its "loss", and any gauges.
 
 
@@ -37,40 +42,62 @@ class Schedule:
         return 1 if self.plain_adam else min((step + 1) / 40, 1, 0.01 + (1 - step / self.steps) / 0.7)
 
 
-def fit(network: nn.Module, task: Task, schedule: Schedule, checkpoint: Path) -> list[float]:
+def _readings(task: Task, random: Random, device: torch.device) -> dict[str, Tensor]:
+    # Without hardware for it, bfloat16 is many times slower than float32.
+    half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    with torch.autocast(device.type, torch.bfloat16, enabled=half):
+        return task(random)
+
+
+def validate(network: nn.Module, task: Task, batches: int = VALIDATION_BATCHES) -> dict[str, float]:
+    """The task's mean readings, on the same batches every time."""
+    device, was_training = next(network.parameters()).device, network.training
+    network.eval()
+    with torch.no_grad():
+        rows = [_readings(task, Random(f"validation {batch}"), device) for batch in range(batches)]
+    network.train(was_training)
+    return {name: round(float(np.mean([row[name].item() for row in rows])), 4) for name in rows[0]}
+
+
+def fit(
+    network: nn.Module,
+    task: Task,
+    schedule: Schedule,
+    checkpoint: Path,
+    validation: Task | None = None,
+    recipe: dict[str, Any] | None = None,
+) -> list[float]:
     """Train `network`, going on from `checkpoint` if that exists. Returns the loss at each step.
 
-    It stops early once a task's gauge "learnt" reads 1.
+    The checkpoint's "weights" are those that did best at `validation`, or else the latest. It records the
+    schedule and `recipe`. Training stops early once a task's gauge "learnt" reads 1.
     """
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    device = next(network.parameters()).device
-    optimizers = schedule.optimizers(network)
-    history: list[float] = []
+    device, optimizers = next(network.parameters()).device, schedule.optimizers(network)
+    state: dict[str, Any] = {"history": [], "validations": []}
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=device)
-        network.load_state_dict(state["weights"])
-        history = state["history"]
+        if "optimizers" not in state:
+            raise ModelError(f"{checkpoint}: cannot be resumed; name another run, and start it from this one")
+        network.load_state_dict(state["latest"])
         for optimizer, saved in zip(optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
+    history, validations = state["history"], state["validations"]
+    state["training"] = asdict(schedule) | (recipe or {})
 
     def save() -> None:
-        state = {
-            "weights": network.state_dict(),
-            "optimizers": [optimizer.state_dict() for optimizer in optimizers],
-            "history": history,
-        }
+        state.update(latest=network.state_dict(), optimizers=[one.state_dict() for one in optimizers])
+        if not validations:
+            state["weights"] = state["latest"]
         torch.save(state, checkpoint.with_suffix(".part"))
         checkpoint.with_suffix(".part").replace(checkpoint)
         plot_losses({checkpoint.stem: history}, checkpoint.with_suffix(".png"))
 
-    # Without hardware for it, bfloat16 is many times slower than float32.
-    half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
     saved_at, gauges = time.monotonic(), dict[str, float]()
     steps = range(len(history), schedule.steps)
     progress = tqdm(steps, checkpoint.stem, schedule.steps, initial=steps.start, mininterval=2)
     for step in progress:
-        with torch.autocast(device.type, torch.bfloat16, enabled=half):
-            readings = task(Random(f"{checkpoint.stem} {schedule.seed} {step}"))
+        readings = _readings(task, Random(f"{checkpoint.stem} {schedule.seed} {step}"), device)
         if "learnt" in readings and readings["learnt"] == 1:
             break
         network.zero_grad()
@@ -82,6 +109,14 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, checkpoint: Path) ->
         for name, value in readings.items():
             gauges[name] = 0.98 * gauges.get(name, value.item()) + 0.02 * value.item()
         progress.set_postfix(gauges, refresh=False)
+        if validation and (len(history) % VALIDATION_STEPS == 0 or len(history) == schedule.steps):
+            result = {"step": len(history)} | validate(
+                network, validation, min(VALIDATION_BATCHES, len(history))
+            )
+            progress.write(f"{checkpoint.stem}, held out: {result}", sys.stderr)
+            if all(result["loss"] <= earlier["loss"] for earlier in validations):
+                state.update(weights=deepcopy(network.state_dict()), best=result)
+            validations.append(result)
         if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
             save()
             saved_at = time.monotonic()

@@ -1,5 +1,6 @@
 """What else is on the paper: print, rules, signatures and the marks of the rubber's edge."""
 
+import colorsys
 from functools import cache
 from random import Random
 
@@ -50,6 +51,14 @@ def signature_layer(random: Random, shape: tuple[int, int], radius: float) -> np
     layer = np.zeros(shape, np.uint8)
     x, y, stroke = random.uniform(-0.9, 0.9), random.uniform(-0.7, 0.7), random.uniform(0.006, 0.02)
     for _ in range(random.randint(1, 3)):
+        if random.random() < 0.35:  # the loops of running handwriting
+            along = np.linspace(0, 1, 150)
+            turns, size = along * random.uniform(15, 60), random.uniform(0.04, 0.2)
+            tall = size * np.interp(along, np.linspace(0, 1, 9), [random.uniform(0.3, 1.6) for _ in range(9)])
+            curve = np.stack([along * size * 7 + np.cos(turns + 1) * tall * 0.7, np.sin(turns) * tall], 1)
+            curve = (curve - curve.mean(axis=0)) @ similarity(1, random.gauss(0, 20))[:2, :2]
+            draw([Shape((curve + [x, y + random.gauss(0, 0.2)],), stroke, closed=False)], layer, radius)  # noqa: RUF005
+            continue
         curve = parts.scribble(random, random.randint(4, 14), random.uniform(0.25, 0.7))
         curve[:, 0] += np.linspace(-1, 1, len(curve)) * random.uniform(0, 0.7) - curve[:, 1] * 0.5
         draw([Shape((curve * [1, 0.7] + [x, y],), stroke, closed=False)], layer, radius)
@@ -65,3 +74,34 @@ def with_rubber_edge(random: Random, face: np.ndarray) -> np.ndarray:
     cv2.rectangle(edge, *corners, 255, random.choice([2, 3, 5, 9, 20]))
     touches = noise.field(random, face.shape, 130) > random.uniform(0.3, 1.3)
     return cv2.max(face, edge * touches)
+
+
+def missed_paper(random: Random, shape: tuple[int, int], radius: float) -> np.ndarray:
+    """From 1 to 0 where the die cannot reach: along a fold or a sheet's edge, or in a dry patch."""
+    if random.random() < 0.5:
+        dry = noise.field(random, shape, radius * random.uniform(0.25, 0.7)) - random.uniform(1.1, 1.9)
+        dry = dry * random.uniform(2, 8) + noise.field(random, shape, 2.5) * 0.3
+        return np.asarray(np.clip(1 - dry, random.choice([0, 0.2]), 1))
+    layer, turn = np.zeros(shape, np.uint8), similarity(1, random.choice([0, 90, random.uniform(0, 180)]))
+    ends = (np.array([[-3, 0], [3, 0]]) + random.uniform(-0.9, 0.9)) @ turn[:2, :2]
+    draw([Shape((ends,), random.uniform(0.01, 0.09), closed=False)], layer, radius)
+    return np.asarray(1 - cv2.GaussianBlur(layer, (0, 0), random.uniform(0.6, 3)) / np.float32(255))
+
+
+def weather(random: Random, planes: np.ndarray, radius: float) -> None:
+    """Give blank paper a colour, a shadow, a security pattern, or the print of its other side."""
+    shape, style = (planes.shape[1], planes.shape[2]), random.random()
+    colour = colorsys.hsv_to_rgb(random.random(), random.random() ** 1.5, 1)
+    if style < 0.35:
+        planes *= np.array(colour, np.float32)[:, None, None]
+    elif style < 0.6:
+        edge = noise.field(random, shape, radius * 3) * random.choice([0.5, 1, 4, 20])
+        planes *= 1 - np.clip(edge, 0, 1) * np.float32(random.uniform(0.1, 0.45))
+    elif style < 0.8:
+        phase = noise.field(random, shape, radius * random.uniform(0.2, 1)) * random.uniform(2, 6)
+        lines = np.sin(phase + np.arange(shape[1], dtype=np.float32) * random.uniform(0.3, 1.2)) > 0.6
+        for plane, level in zip(planes, colour, strict=True):
+            plane *= 1 - lines * np.float32(random.uniform(0.08, 0.25) * (1.2 - level))
+    else:
+        back = cv2.GaussianBlur(print_layer(random, shape, radius, 0, ("latin",))[:, ::-1], (0, 0), 1.5)
+        planes *= 1 - back * np.float32(random.uniform(0.05, 0.25) / 255)

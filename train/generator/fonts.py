@@ -50,6 +50,10 @@ def typefaces(script: str) -> list[str]:
     return found + upright * 2
 
 
+def family(font: str) -> str:
+    return Path(font).stem.partition("-")[0]
+
+
 @cache
 def text_families(script: str) -> list[tuple[str, str]]:
     """The regular and bold face of families that documents are set in, the office classics most often."""

@@ -23,6 +23,7 @@ INKS = [
     (225, 170, 70),
     (35, 30, 30),
 ]
+FORM_INKS = [(40, 90, 150), (40, 40, 170), (140, 70, 30), (60, 110, 40)]
 PENS = [(150, 40, 20), (170, 80, 70), (40, 30, 30)]
 
 
@@ -38,6 +39,7 @@ class Conditions:
     clipped: float = 0  # the chance that the crop cuts into the seal
     one_bit: float = 0
     rough: bool = False  # squashed rubber, broad strokes that swell or shrink, and thresholds that lose ink
+    copied: float = 0  # the chance of a small, soft JPEG, as on a document that has been passed around
     scripts: tuple[str, ...] = ("latin", "cyrillic", "latin", "han")
 
 
@@ -45,6 +47,8 @@ CLEAN = Conditions(wear=0.1, overprint=0, diameter=(240, 330), turn=0)
 WORN = Conditions(wear=0.55, overprint=0.7, diameter=(220, 330), one_bit=0.05)
 HARSH = Conditions(wear=1, overprint=0.55, diameter=(110, 330), loose=0.15, clipped=0.12, one_bit=0.3)
 ROUGH = Conditions(wear=0.7, overprint=0.4, diameter=(90, 400), one_bit=0.5, rough=True)
+OFFICE = Conditions(wear=0.6, overprint=0.85, diameter=(170, 380), one_bit=0.03, copied=0.55)
+LEGIBLE = Conditions(wear=0.25, overprint=0, diameter=(280, 400))
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,25 @@ class Impression:
     image: np.ndarray  # BGR
     from_die: np.ndarray  # from the die's pixels to the image's
     ink: np.ndarray  # how much of the die's ink reached each pixel, from 0 to 1
+    contact: np.ndarray  # how much would have, had the die a stroke there
+    covered: np.ndarray  # by print or a signature
 
 
-def press(random: Random, die: Die, conditions: Conditions, colour: int | None = None) -> Impression:
+@dataclass(frozen=True)
+class SecondInk:
+    """Of a two-colour stamp or logo."""
+
+    colour: tuple[int, int, int]
+    where: np.ndarray | None  # a mask of the die; None makes it a plaque behind the strokes
+
+
+def press(
+    random: Random,
+    die: Die,
+    conditions: Conditions,
+    colour: int | None = None,
+    second: SecondInk | None = None,
+) -> Impression:
     """One scanned impression. `colour` is an index into INKS."""
     face, hull = die.face, die.hull
     if random.random() < 0.22 * conditions.wear**2:
@@ -65,28 +85,65 @@ def press(random: Random, die: Die, conditions: Conditions, colour: int | None =
     degrees = random.uniform(-1, 1) * random.choice([conditions.turn] * 2 + [min(12, conditions.turn)])
     from_die, shape = _frame(random, die, hull, degrees, conditions)
     radius = scale_of(from_die @ die.circle)
-    ink = transfer_ink(random, face, from_die, shape, radius, conditions.wear)
+    ink, contact = _transfer(random, face, from_die, shape, radius, conditions.wear)
+    if random.random() < 0.25 * conditions.wear**2:
+        gap = clutter.missed_paper(random, shape, radius)
+        ink, contact = ink * gap, contact * gap
     image = paper(random, shape, conditions.wear)
+    if random.random() < 0.45 * conditions.wear:
+        clutter.weather(random, image, radius)
     tint = INKS[random.randrange(len(INKS)) if colour is None else colour]
-    strength = 1 - conditions.wear * 0.8 * random.random() ** 2
-    lay(image, ink, [level + random.gauss(0, 18) for level in tint], strength)
+    strength, own = 1 - conditions.wear * 0.8 * random.random() ** 2, ink
+    if second and second.where is None:
+        corners = die.hull @ from_die[:2, :2].T + from_die[:2, 2]
+        corners += (corners - corners.mean(axis=0)) * 0.06
+        lay(image, cv2.fillConvexPoly(np.zeros_like(ink), corners.astype(np.int32), 1), second.colour, 1)
+    elif second and second.where is not None:
+        other = ink * cv2.warpAffine(second.where, from_die[:2], shape[::-1])
+        lay(image, other, second.colour, strength)
+        own = ink - other
+    lay(image, own, [level + random.gauss(0, 18) for level in tint], strength)
     one_bit = random.random() < conditions.one_bit
-    overprint = conditions.overprint / (2 if one_bit else 1)
+    overprint, covered = conditions.overprint / (2 if one_bit else 1), np.zeros(shape, np.uint8)
     if random.random() < overprint:
         slant = random.choice([0, 0, degrees]) + random.gauss(0, 1.5)
-        text = clutter.print_layer(random, shape, radius, slant, conditions.scripts)
-        lay(image, text / np.float32(255), [random.uniform(0, 70)] * 3, random.uniform(0.6, 1))
+        covered = clutter.print_layer(random, shape, radius, slant, conditions.scripts)
+        toner = random.choice([[random.uniform(0, 70)] * 3] * 15 + [list(random.choice(FORM_INKS))])
+        lay(image, covered / np.float32(255), toner, random.uniform(0.6, 1))
     if random.random() < overprint * 0.6:
         signature = clutter.signature_layer(random, shape, radius)
-        pen = random.choice([*PENS, tint, tint] if conditions.rough else PENS)
+        pen = random.choice([*PENS, tint, tint] if conditions.rough or conditions.copied else PENS)
         lay(image, signature / np.float32(255), list(pen), random.uniform(0.5, 1))
+        covered = cv2.max(covered, signature)
     darkness = strength * (1 - float(np.mean(tint)) / 255)
     if conditions.rough and one_bit and random.random() < 0.6:  # Pale ink breaks up into speckle.
         image += (
             noise.field(random, shape, random.uniform(1.2, 3.5)) * ink * (darkness * random.uniform(20, 70))
         )
         darkness *= random.uniform(1, 1.6)
-    return Impression(scan(random, image, conditions.wear, one_bit, darkness), from_die, ink)
+    scanned = scan(random, image, conditions.wear, one_bit, darkness)
+    if not one_bit and random.random() < conditions.copied:
+        scanned = _copied(random, scanned, radius)
+    return Impression(scanned, from_die, ink, contact, covered)
+
+
+def _copied(random: Random, image: np.ndarray, radius: float) -> np.ndarray:
+    """Shrunk to a seal of 120 to 220 pixels, often sharpened, saved as JPEG, and enlarged again."""
+    scale = min(1, random.uniform(60, 110) / radius)
+    small = cv2.resize(
+        image, [max(8, round(n * scale)) for n in image.shape[1::-1]], interpolation=cv2.INTER_AREA
+    )
+    if random.random() < 0.4:
+        amount = random.uniform(0.3, 1.2)
+        small = cv2.addWeighted(small, 1 + amount, cv2.GaussianBlur(small, (5, 5), 0), -amount, 0)
+    return cv2.resize(
+        _as_jpeg(small, random.randint(35, 90)), image.shape[1::-1], interpolation=cv2.INTER_CUBIC
+    )
+
+
+def _as_jpeg(image: np.ndarray, quality: int) -> np.ndarray:
+    encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
 
 
 def _squashed(random: Random, face: np.ndarray) -> np.ndarray:
@@ -125,9 +182,16 @@ def transfer_ink(
     random: Random, face: np.ndarray, from_die: np.ndarray, shape: tuple[int, int], radius: float, wear: float
 ) -> np.ndarray:
     """The share of each pixel that gets ink: strokes swell, thin out and break with the pressure."""
+    return _transfer(random, face, from_die, shape, radius, wear)[0]
+
+
+def _transfer(
+    random: Random, face: np.ndarray, from_die: np.ndarray, shape: tuple[int, int], radius: float, wear: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ink, and the contact between die and paper."""
     smoothed = cv2.blur(face, (3, 3)) if scale_of(from_die) < 0.45 else face
     relief: np.ndarray = cv2.warpAffine(smoothed, from_die[:2], shape[::-1]) / np.float32(255)
-    relief = noise.distort(random, relief, radius * 0.004 * wear * random.random(), random.randint(2, 5))
+    relief = noise.distort(random, relief, radius * 0.012 * wear * random.random() ** 3, random.randint(2, 5))
     if random.random() < 0.1 * wear:  # the stamp slipped
         slip = similarity(1, 0, *(random.gauss(0, radius * 0.01) for _ in "xy"))
         relief = cv2.max(relief, cv2.warpAffine(relief, slip[:2], shape[::-1]) * random.uniform(0.4, 1))
@@ -142,13 +206,12 @@ def transfer_ink(
     contact = np.clip(
         1.25 - dryness * 1.1 + grain * (0.08 + dryness * 0.3 + 0.2 * wear * random.random()), 0, 1
     )
-    ink = np.maximum(thinned, swollen) * contact
     if random.random() < 0.2 * wear**3:  # one side never touched the paper
         turn = random.uniform(0, 2 * math.pi)
         x, y = (np.linspace(-1, 1, length, dtype=np.float32) for length in shape[::-1])
         edge = random.uniform(0.2, 0.8) - x * math.cos(turn) - y[:, None] * math.sin(turn)
-        ink *= np.clip(edge * random.uniform(3, 15) + grain * 0.2, 0, 1)
-    return np.asarray(ink, np.float32)
+        contact *= np.clip(edge * random.uniform(3, 15) + grain * 0.2, 0, 1)
+    return np.asarray(np.maximum(thinned, swollen) * contact, np.float32), np.asarray(contact, np.float32)
 
 
 def paper(random: Random, shape: tuple[int, int], wear: float) -> np.ndarray:
@@ -188,7 +251,5 @@ def scan(random: Random, planes: np.ndarray, wear: float, one_bit: bool, ink_dar
             gray = cv2.threshold(gray, min(level, white - 14), 255, cv2.THRESH_BINARY)[1]
         image = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR)
     if not one_bit and random.random() < 0.6:
-        quality = round(95 - 65 * wear * random.random())
-        encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-        image = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+        image = _as_jpeg(image, round(95 - 65 * wear * random.random()))
     return image

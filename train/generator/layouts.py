@@ -176,7 +176,7 @@ def form(random: Random, pictures: Pictures) -> Artwork:
     slope = math.atan(random.uniform(0.25, 0.85))
     wide, tall, stroke = math.cos(slope), math.sin(slope), random.uniform(0.006, 0.035)
     artwork: Artwork = [Shape((parts.ellipse(wide, tall, random.choice([10, 200, 200])),), stroke)]
-    if random.random() < 0.35:
+    if random.random() < 0.45:
         return artwork + _paragraph(random, script, random.randint(1, 4), wide * 1.8, tall * 1.6)
     lettering = Lettering.pick(random, script, capitals=0.2)
     rows = random.randint(3, 6)

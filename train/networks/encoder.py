@@ -9,6 +9,7 @@ from runtime.retrieve.unwrap import DIRECTIONS, RADII, RINGS
 from train.networks.layers import block, planes
 
 COLUMNS, HARMONICS, CHANNELS, VECTOR = 48, 24, 64, 128
+SUMMARY = 384  # Kinds of stroke that the vector counts. A name is told by few of them.
 
 
 def _unit_length(features: Tensor) -> Tensor:
@@ -30,8 +31,10 @@ class Encoder(nn.Module):
             block(64, 160, (RINGS // 8, 1), 1, 0),
         )
         self.features = nn.Conv2d(160, CHANNELS, 1)
-        self.summary = block(160, 192, 1, 1, 0)
-        self.vector = nn.Sequential(nn.BatchNorm1d(192 + 6 * CHANNELS), nn.Linear(192 + 6 * CHANNELS, VECTOR))
+        self.summary = block(160, SUMMARY, 1, 1, 0)
+        self.vector = nn.Sequential(
+            nn.BatchNorm1d(SUMMARY + 6 * CHANNELS), nn.Linear(SUMMARY + 6 * CHANNELS, VECTOR)
+        )
         ring = torch.from_numpy(RADII[:, None, None] * DIRECTIONS.T)
         # A circle's x, y and radius times these rows is its sampling grid.
         polar = torch.stack([*(axis.expand_as(ring) for axis in torch.eye(2)), ring]).flatten(1)

@@ -1,6 +1,8 @@
 """The encoder learns to pick, from a batch, a seal's other impression and the angle between them."""
 
 import math
+from collections.abc import Iterator
+from itertools import chain
 from random import Random
 
 import numpy as np
@@ -9,11 +11,36 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from runtime.imaging.geometry import turn_of
+from runtime.imaging.shrink import halve
+from train.datasets.registries import GROUP
+from train.datasets.seals import KINDS
 from train.networks.encoder import Encoder, correlate
 from train.networks.locator import Locator
-from train.tasks.views import MIRROR, circle_of, pose_on_canvas, small_view
+from train.tasks.views import MIRROR, circle_of, moved_view, pose_on_canvas
 
 ANGLES, SHARPNESS, MARGIN = 64, 22, 0.08
+Seen = tuple[np.ndarray, np.ndarray, bool]  # half-size ink, the pose of its die, and whether to mirror it
+
+
+def _of_one_family(random: Random, seals: np.ndarray, families: np.ndarray, count: int) -> Iterator[Seen]:
+    """Two impressions each of designs, most of which share a family."""
+    family = np.flatnonzero(families == random.choice(families)).tolist()
+    alike = random.sample(family, min(len(family), count * 2 // 3))
+    for place in list(dict.fromkeys(alike + random.sample(range(len(seals)), min(len(seals), count))))[
+        :count
+    ]:
+        record, first, mirror = seals[place], random.choice([0, 2]), random.random() < 0.3
+        # A look-alike must find its original too.
+        imitated = KINDS[record["kind"]] in ("typeface", "recut", "spacing") and random.random() < 0.4
+        for index in (first, (first + 1) ^ (2 * imitated)):
+            yield halve(record["ink"][index]), pose_on_canvas(record, index), mirror
+
+
+def _of_one_registry(random: Random, registries: np.ndarray) -> Iterator[Seen]:
+    start, mirror = random.randrange(0, len(registries), GROUP), random.random() < 0.35
+    for record in registries[start : start + GROUP]:
+        for index in random.choice([(0, 1), (0, 1), (0, 2), (0, 2), (1, 2)]):
+            yield np.array(record["small"][index]), record["pose"][index], mirror
 
 
 def embedding(
@@ -22,22 +49,15 @@ def embedding(
     locator: Locator,
     seals: np.ndarray,
     families: np.ndarray,
-    pairs: int = 96,
+    registries: np.ndarray,
 ) -> dict[str, Tensor]:
-    # Seals of one family are the ones that are hard to tell apart.
-    family = np.flatnonzero(families == random.choice(families)).tolist()
-    alike = random.sample(family, min(len(family), pairs * 3 // 4))
-    chosen = {*alike, *random.sample(range(len(seals)), min(len(seals), pairs))}
-    places = sorted(chosen, key=lambda place: (place not in alike, random.random()))[:pairs]
     views, circles, turns = [], [], []
-    for place in places:
-        record, first, mirror = seals[place], random.choice([0, 2]), random.random() < 0.3
-        for index in (first, first + 1):
-            view, move = small_view(random, record["ink"][index], mirror)
-            pose = move @ pose_on_canvas(record, index)
-            views.append(view)
-            circles.append(circle_of(pose))
-            turns.append(math.radians(turn_of(pose @ MIRROR if mirror else pose)))
+    near_duplicates = (_of_one_registry(random, registries) for _ in range(2))
+    for ink, pose, mirror in chain(_of_one_family(random, seals, families, 34), *near_duplicates):
+        view, move = moved_view(random, ink, mirror)
+        views.append(view)
+        circles.append(circle_of(move @ pose))
+        turns.append(math.radians(turn_of(move @ pose @ MIRROR if mirror else move @ pose)))
     device = encoder.polar.device
     small = torch.from_numpy(np.stack(views)).to(device)
     truth = torch.tensor(circles, dtype=torch.float32, device=device)
@@ -67,7 +87,7 @@ def pair_loss(spectra: Tensor, vectors: Tensor, angles: Tensor | None) -> dict[s
             own = right
         scores = curves.amax(2) * (1 - same) + own.amax(1).diag()
         shortlist = vectors[0::2] @ vectors[1::2].T
-        for logits, weight in (((scores - MARGIN * same) * SHARPNESS, 0.5), (shortlist * 14, 0.25)):
+        for logits, weight in (((scores - MARGIN * same) * SHARPNESS, 0.5), (shortlist * 18, 0.35)):
             loss = loss + weight * (cross_entropy(logits, labels) + cross_entropy(logits.T, labels))
         return {
             "loss": loss,

@@ -6,9 +6,10 @@ from random import Random
 import cv2
 import numpy as np
 
-from runtime.imaging.geometry import sample, scale_of, similarity, unit_to_pixels
+from runtime.imaging.geometry import scale_of, similarity, unit_to_pixels
 from runtime.imaging.ink import SIDE
 from runtime.imaging.shrink import halve
+from runtime.imaging.warp import view
 
 MIRROR = np.diag([-1.0, 1, 1])
 
@@ -28,13 +29,15 @@ def retoned(random: Random, ink: np.ndarray) -> np.ndarray:
 
 def small_view(random: Random, ink: np.ndarray, mirror: bool) -> tuple[np.ndarray, np.ndarray]:
     """A half-size view, and the transform to it from the canvas (both from -1 to 1)."""
+    return moved_view(random, halve(ink), mirror)
+
+
+def moved_view(random: Random, small: np.ndarray, mirror: bool) -> tuple[np.ndarray, np.ndarray]:
     degrees = random.choice([random.uniform(0, 360), 90 * random.randrange(4) + random.gauss(0, 2)])
     zoom = random.uniform(0.55, 0.9) if random.random() < 0.12 else random.uniform(0.92, 1.06)
     move = similarity(zoom, degrees, *(random.gauss(0, 0.01 + abs(1 - zoom) / 3) for _ in "xy"))
     move = move @ MIRROR if mirror else move
-    pixels = unit_to_pixels(SIDE // 2)
-    view = sample(halve(ink), pixels @ np.linalg.inv(pixels @ move), SIDE // 2)
-    return retoned(random, view), move
+    return retoned(random, view(small, np.linalg.inv(move), SIDE // 2)), move
 
 
 def pose_on_canvas(record: np.ndarray, index: int) -> np.ndarray:

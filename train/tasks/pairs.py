@@ -1,0 +1,180 @@
+"""Registered pairs for the verifier to learn from: windows on two impressions, and what differs in them."""
+
+from functools import cache
+from random import Random
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from runtime.imaging.geometry import pixels_to_unit, scale_of, similarity, unit_to_pixels
+from runtime.imaging.shrink import halve
+from runtime.imaging.warp import view
+from train.datasets.seals import KINDS
+from train.generator import clutter, noise
+from train.generator.artwork import DIE_SIDE
+from train.networks.verifier import CELL
+from train.tasks.views import MIRROR, retoned
+
+SEAL_RADIUS = (84, 104)  # pixels; the runtime's aligned template lies within this range...
+WIDE_RADIUS = (48, 84)  # ...and its wide view within this one
+MOST_CHANGES = 8
+UNCOUNTED = [KINDS.index(kind) for kind in ("tampered", "mirror")]  # Their characters have no count.
+_FROM_DIE = pixels_to_unit(DIE_SIDE)
+
+
+class Labels(NamedTuple):
+    """Each has a value per cell."""
+
+    changes: np.ndarray  # replaced, then added or removed: the number of each visible change, or 0
+    strongest: np.ndarray  # those changes' plainest cells
+    untouched: np.ndarray
+    inked: np.ndarray
+    shown: np.ndarray  # the least share of its die's ink that either impression has
+    reworded: np.ndarray  # characters; negative if they cannot be counted
+
+
+def _somewhere_on(random: Random, label: np.ndarray) -> np.ndarray:
+    """A point of the die where a label map is set, however faintly."""
+    points = cv2.findNonZero(cv2.compare(label, 40, cv2.CMP_GT))  # type: ignore[call-overload]
+    point = (len(label) / 2,) * 2 if points is None else points[random.randrange(len(points))]
+    return (np.ravel(point) + 0.5) * (DIE_SIDE / len(label))
+
+
+def _reinked(random: Random, ink: np.ndarray) -> np.ndarray:
+    """Broad strokes as a small stamp prints them: pixels fatter or thinner, and blotchy."""
+    spread = cv2.GaussianBlur(ink, (0, 0), random.uniform(1.2, 3))
+    darkest = np.array([plane.max() for plane in cv2.split(spread)], np.float32)
+    relief = spread[..., 0] / (darkest[0] + 1)
+    grain = noise.field(random, ink.shape, random.uniform(2, 6)) * random.uniform(0.02, 0.3)
+    share = np.clip((relief * (1 + grain) - random.uniform(0.12, 0.85)) * random.uniform(3, 12) + 0.5, 0, 1)
+    return cv2.merge(
+        [cv2.convertScaleAbs(share * (relief > 0.05), alpha=level) for level in darkest.tolist()]
+    )
+
+
+@cache
+def _writing(seed: int) -> np.ndarray:
+    random = Random(f"writing {seed}")
+    layer = clutter.signature_layer(random, (256, 256), 100)
+    return cv2.GaussianBlur(layer, (0, 0), random.uniform(0.4, 1))
+
+
+def _written_over(random: Random, ink: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With one more signature, in the die's own colour or another; and that signature."""
+    move = similarity(
+        random.uniform(0.7, 1.4), random.uniform(0, 360), *(random.gauss(128, 35) for _ in "xy")
+    )
+    move = move @ similarity(1, 0, -len(ink) / 2, -len(ink) / 2)
+    pen = cv2.warpAffine(
+        _writing(random.randrange(300)), move[:2], ink.shape[:2], flags=cv2.WARP_INVERSE_MAP | 1
+    )
+    every, other = (int(plane.max()) for plane in cv2.split(ink))
+    strength = random.uniform(0.5, 1)
+    foreign = (
+        1 if other > 0.95 * every and np.array_equal(ink[::8, ::8, 0], ink[::8, ::8, 1]) else random.random()
+    )
+    layer = cv2.merge([cv2.convertScaleAbs(pen, alpha=strength * share) for share in (1, foreign)])
+    return cv2.add(ink, cv2.multiply(layer, ~ink, scale=1 / 255)), pen
+
+
+def _seen(
+    random: Random, record: np.ndarray, index: int, to_die: np.ndarray, side: int, wide: bool
+) -> np.ndarray:
+    slack = random.choice([0.08, 0.2, 0.2, 0.45]) * 2 / side  # what registration leaves
+    off = similarity(
+        1 + random.gauss(0, slack / 2), random.gauss(0, slack * 28), *(random.gauss(0, slack) for _ in "xy")
+    )
+    ink = record["ink"][index]
+    transform = pixels_to_unit(len(ink)) @ record["from_die"][index] @ to_die @ off
+    seen = retoned(random, view(halve(ink) if wide else np.array(ink), transform, side))
+    return cv2.GaussianBlur(seen, (0, 0), random.uniform(0.6, 1.3)) if random.random() < 0.06 else seen
+
+
+def on_window(label: np.ndarray, to_die: np.ndarray, side: int) -> np.ndarray:
+    """A map that is drawn on the die, as a window shows it."""
+    to_label = unit_to_pixels(len(label)) @ _FROM_DIE @ to_die @ pixels_to_unit(side)
+    return cv2.warpAffine(label, to_label[:2], (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def _per_cell(label: np.ndarray, cells: int) -> np.ndarray:
+    return cv2.resize(label, (cells, cells), interpolation=cv2.INTER_AREA) * np.float32(1 / 255)
+
+
+def visible_changes(
+    strength: np.ndarray, clear: np.ndarray, touched: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each change of which half or more shows, and its plainest cells. All maps are per cell."""
+    count, places = cv2.connectedComponents(touched.astype(np.uint8), connectivity=4)
+    showing = strength * clear
+    whole, shown = (np.bincount(places.ravel(), weights.ravel(), count) for weights in (strength, showing))
+    visible = (shown >= 0.5 * whole) & (shown > 0.04) & (np.arange(count) > 0)
+    changes = np.minimum(visible.cumsum() * visible, MOST_CHANGES)[places]
+    return changes, (changes > 0) & (showing > 0.02) & (showing > 0.4 * cv2.dilate(showing, np.ones((3, 3))))
+
+
+def clearness(clear: np.ndarray) -> np.ndarray:
+    """From how well a stroke would print, to how far its absence or shape can be trusted."""
+    return np.asarray(np.clip((clear - 0.2) / 0.5, 0, 1))
+
+
+def _reworded(record: np.ndarray, to_die: np.ndarray, cells: int) -> np.ndarray:
+    to_cells, glyphs = (
+        unit_to_pixels(cells + 2) @ similarity(cells / (cells + 2)) @ np.linalg.inv(to_die),
+        record["reworded"],
+    )
+    x, y = np.rint(to_cells[:2, :2] @ glyphs[:, :2].T + to_cells[:2, 2:]).astype(int)
+    inside = (np.minimum(x, y) >= 0) & (np.maximum(x, y) < cells + 2)
+    counts = np.bincount((y * (cells + 2) + x)[inside], glyphs[inside, 2], (cells + 2) ** 2).astype(
+        np.float32
+    )
+    return cv2.GaussianBlur(counts.reshape(cells + 2, -1), (3, 3), 0, borderType=cv2.BORDER_CONSTANT)[
+        1:-1, 1:-1
+    ]
+
+
+def draw_pair(random: Random, seals: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray, Labels]:
+    kind = random.choices(["genuine", "look-alike", "stranger"], [38, 60, 2])[0]
+    record, first, cells = seals[random.randrange(len(seals))], random.randrange(4), side // CELL
+    other = seals[random.randrange(len(seals))] if kind == "stranger" else record
+    pair = (record, first), (other, first ^ (1 if kind == "genuine" else random.choice([2, 3])))
+    aim = cv2.extractChannel(record["differs"], 1) if kind == "look-alike" else record["face"][first // 2]
+    wide = random.random() < (0.2 if KINDS[record["kind"]] in ("added", "removed") else 0.03)
+    step = scale_of(record["circle"][first // 2]) / random.uniform(*(WIDE_RADIUS if wide else SEAL_RADIUS))
+    x, y = (
+        _somewhere_on(random, aim) * 0.8
+        + 0.1 * DIE_SIDE
+        + [random.uniform(-0.2, 0.2) * side * step for _ in "xy"]
+    )
+    to_die = similarity(step * side / 2, random.uniform(0, 360), x, y) @ (
+        MIRROR if random.random() < 0.5 else np.eye(3)
+    )
+
+    inks = [_seen(random, one, index, to_die, side, wide) for one, index in pair]
+    ink = cv2.merge([r["face"][i // 2] for r, i in pair] + [r["printed"][i] for r, i in pair])
+    ink = on_window(ink, to_die, 2 * cells)
+    clear = _per_cell(on_window(cv2.min(*(r["clear"][i] for r, i in pair)), to_die, 2 * cells), cells)
+    if np.count_nonzero(ink[..., 0] > 235) > 24 and random.random() < 0.3:
+        which = random.randrange(2)
+        inks[which] = _reinked(random, inks[which])
+    for which in range(2):
+        if random.random() < 0.1:
+            inks[which], pen = _written_over(random, inks[which])
+            clear *= 1 - _per_cell(pen, cells)
+    ink, clear = _per_cell(ink, cells), clearness(clear)
+    faces, printed = ink[..., :2], ink[..., 2:]
+    inked = np.maximum(faces[..., 0], faces[..., 1]) > 0.05
+    shown = np.minimum(*((printed + 0.01) / (0.6 * faces + 0.01)).transpose(2, 0, 1)).clip(max=1)
+    changes, reworded = np.zeros((2, cells, cells), np.int64), np.zeros((cells, cells), np.float32)
+    strongest, untouched = changes > 0, np.ones((cells, cells), bool)
+    if kind != "genuine":
+        if kind == "stranger":
+            differs = [abs(faces[..., 0] - faces[..., 1]) / 2, inked * np.float32(1), reworded]
+        else:
+            differs = list(cv2.split(_per_cell(on_window(record["differs"], to_die, 4 * cells), cells)))
+        untouched = cv2.dilate(differs[1], np.ones((3, 3))) < 0.01
+        for place, strength in enumerate(differs[::2]):
+            changes[place], strongest[place] = visible_changes(strength, clear, differs[1] > 0.015)
+        counted = kind == "look-alike" and record["kind"] not in UNCOUNTED
+        reworded = _reworded(record, to_die, cells) * np.sqrt(clear) if counted else reworded - 1
+    return inks[0], inks[1], Labels(changes, strongest, untouched, inked, shown, reworded)
