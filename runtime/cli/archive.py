@@ -3,15 +3,19 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Sequence
+import shutil
+import tempfile
+from collections.abc import Container, Iterator, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import ray
 
+from runtime.bundle import load_bundle
 from runtime.detect.crops import Mode
-from runtime.errors import InputError
+from runtime.errors import DeviceError, InputError
 from runtime.recognizer import Recognizer
 
 FILES_PER_TASK = 16
@@ -34,21 +38,41 @@ class _Worker:
         }
 
 
-def _finished(output: Path) -> dict[str, dict[str, Any]]:
-    """The records of earlier runs. A last line that a kill tore is cut off."""
-    records = {}
+def _finished(output: Path, model: str, retried: Container[str]) -> dict[str, dict[str, Any]]:
+    """The records of earlier runs. The errors of `retried` files, and a last line that a kill tore, are removed."""
+    records, dropped = {}, set()
     with open(output, "a+b") as file:
         file.seek(0)
-        for line in iter(file.readline, b""):
+        for number, line in enumerate(file):
             if not line.endswith(b"\n") and b'{"file": '.startswith(line[:9]):
-                file.truncate(file.tell() - len(line))
+                dropped.add(number)
                 break
             try:
                 record = json.loads(line)
-                records[record["file"]] = {"file": record["file"], "error": record["error"]}
+                name, error, made_by = record["file"], record["error"], record["model"]
             except (ValueError, KeyError, TypeError):
                 raise InputError(f"{output}: holds something other than results; choose a new file") from None
+            if made_by != model:
+                raise InputError(
+                    f"{output}: holds results of model {made_by}, not {model}; choose a new file"
+                )
+            if error and name in retried:
+                dropped.add(number)
+            else:
+                records[name] = {"file": name, "error": error}
+    if dropped:
+        _drop_lines(output.resolve(), dropped)
     return records
+
+
+def _drop_lines(output: Path, numbers: Container[int]) -> None:
+    """In a copy that then takes the file's place, so that a kill loses nothing."""
+    with open(output, "rb") as old, tempfile.NamedTemporaryFile(dir=output.parent, delete=False) as new:
+        new.writelines(line for number, line in enumerate(old) if number not in numbers)
+        new.flush()
+        os.fsync(new.fileno())
+    shutil.copymode(output, new.name)
+    os.replace(new.name, output)
 
 
 def identify_archive(
@@ -59,15 +83,15 @@ def identify_archive(
     workers: int | None = None,
     **settings: Any,
 ) -> Iterator[dict[str, Any]]:
-    """Append a line of JSON to `output` for each file that has none, and yield every file's record.
+    """Append a line of JSON to `output` for each file that has none or an error, and yield every file's record.
 
     The gallery and the files must have the same paths on every node. `settings` go to Recognizer.
     """
-    on_driver: dict[str, Any] = settings | {"device": "cpu"}
-    with Recognizer(gallery, **on_driver) as recognizer:
+    on_cpu: dict[str, Any] = settings | {"device": "cpu"}
+    with Recognizer(gallery, **on_cpu) as recognizer:
         recognizer.warm_up()  # Features are rebuilt and kernels compiled once, not by every worker.
         recognizer.names()
-    finished = _finished(output)
+    finished = _finished(output, load_bundle(settings.get("model")).fingerprint, set(files))
     yield from (finished[file] for file in files if file in finished)
     # Arrow cannot hold a path that is not UTF-8, but it can hold its JSON.
     waiting = [json.dumps(file) for file in dict.fromkeys(files) if file not in finished]
@@ -75,11 +99,14 @@ def identify_archive(
         return
     ray.init(ignore_reinit_error=True, include_dashboard=False, logging_level=logging.ERROR)
     resources = ray.cluster_resources()
-    on_gpu = settings.get("device", "auto") in ("cuda", "tensorrt")
+    device, has_gpu = settings.get("device", "auto"), bool(resources.get("GPU"))
+    if device in ("cuda", "tensorrt") and not has_gpu:
+        raise DeviceError(f"--device {device} needs a GPU, and the Ray cluster has none")
+    on_gpu = has_gpu and device != "cpu" and (device != "auto" or find_spec("pycuda") is not None)
     tasks = -(-len(waiting) // FILES_PER_TASK)
     lines = ray.data.from_items(waiting, override_num_blocks=tasks).map_batches(
         _Worker,
-        fn_constructor_args=(os.path.abspath(gallery), mode, os.getcwd(), settings),
+        fn_constructor_args=(os.path.abspath(gallery), mode, os.getcwd(), settings if on_gpu else on_cpu),
         compute=ray.data.ActorPoolStrategy(
             size=min(tasks, workers or int(resources.get("GPU" if on_gpu else "CPU", 1)))
         ),

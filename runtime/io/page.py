@@ -12,6 +12,7 @@ MAX_SIDE = 32_000
 MIN_SIDE = 8
 MAX_PAGES = 10_000
 MAX_BYTES = 2 << 30
+STRIP_PIXELS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,27 @@ def check_size(width: int, height: int) -> None:
         raise InputError(
             f"{width} x {height} pixels is past the limit of {MAX_PIXELS // 10**6} million, or {MAX_SIDE:,} a side"
         )
+
+
+def check_page_count(count: int) -> None:
+    if count > MAX_PAGES:
+        raise InputError(f"the file has more than {MAX_PAGES:,} pages")
+
+
+def strips(width: int, height: int) -> list[slice]:
+    """Runs of rows. Converting one at a time needs no second copy of a large image."""
+    rows = max(1, STRIP_PIXELS // width)
+    return [slice(top, min(top + rows, height)) for top in range(0, height, rows)]
+
+
+def with_square_pixels(pixels: np.ndarray, across: float, down: float) -> np.ndarray:
+    """A fax's oblong pixels, stretched to the finer of its two resolutions."""
+    coarse, fine = sorted((across, down))
+    if not 0 < 1.02 * coarse < fine < 5 * coarse:
+        return pixels
+    size = round(pixels.shape[1] * fine / across), round(pixels.shape[0] * fine / down)
+    check_size(*size)
+    return cv2.resize(pixels, size)
 
 
 def scanner_dpi(stated: float | None) -> float | None:
