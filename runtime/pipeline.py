@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from runtime import reading
 from runtime.detect.crops import Crop, Mode, find_crops, without_double_readings
 from runtime.enrollment import aligned_crops
 from runtime.errors import GalleryError, InputError
@@ -20,6 +21,7 @@ from runtime.io.read import Source, name_of, read_pages
 from runtime.recheck import RecheckingExaminer
 from runtime.reporting import evidence
 from runtime.results import Result, Seal
+from runtime.retrieve.align import Aligned
 from runtime.retrieve.model import Model
 
 WAITING_PIXELS = 20_000_000  # Crops wait for a fuller batch only while they take little memory.
@@ -73,6 +75,8 @@ class Pipeline:
     def run(
         self, sources: Sequence[Source], options: Options, checkpoint: Checkpoint | None = None
     ) -> list[Result]:
+        if options.read:
+            reading.require()
         for _ in range(ATTEMPTS):
             snapshot = self._index.snapshot()
             drafts = self._drafts(sources, snapshot.table, options, checkpoint or (lambda: None))
@@ -134,9 +138,16 @@ class Pipeline:
             queries = aligned_crops(self._backend, crops)
         with self._stage("match"):
             findings = self._examiner.examine(crops, queries, table, options.claims, options.evidence)
-        for (draft, crop), finding in zip(waiting, findings, strict=True):
+        for (draft, crop), query, finding in zip(waiting, queries, findings, strict=True):
             if finding:
+                finding = self._with_text(finding, query) if options.read else finding
                 draft.readings.append((finding, crop.box is None))
+
+    def _with_text(self, finding: Finding, query: Aligned) -> Finding:
+        with self._stage("text"):
+            text = reading.read_seal(query, self._bundle.config.reading)
+        claims = {name: replace(seal, text=text) for name, seal in finding.claims.items()}
+        return replace(finding, seal=replace(finding.seal, text=text), claims=claims)
 
     def _result(self, draft: _Draft, claims: Sequence[str], revision: int) -> Result:
         kept = set(map(id, without_double_readings([(one.seal, whole) for one, whole in draft.readings])))

@@ -9,7 +9,7 @@ from itertools import islice
 
 from typing_extensions import Self
 
-from runtime import enrollment
+from runtime import enrollment, reading
 from runtime.admission import admit
 from runtime.backends import Backend, open_backend
 from runtime.bundle import load_bundle
@@ -141,6 +141,8 @@ class Recognizer:
         if also and claim is None:
             raise InputError("`also` adds names to a claim, and there is no claim")
         options = Options(mode, evidence, claim, also, all_marks, read, previews)
+        if read:
+            reading.require()
         self._index.table()  # A missing gallery raises now, not at the first result.
         return self._results(iter(sources), options, checkpoint)
 

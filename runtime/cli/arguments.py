@@ -59,6 +59,7 @@ def parser() -> argparse.ArgumentParser:
     formats = output.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print one line of JSON per file")
     formats.add_argument("--csv", action="store_true", help="print one row per seal, for a spreadsheet")
+    output.add_argument("--read", action="store_true", help="add each seal's text; needs the `ocr` extra")
     output.add_argument(
         "--all-marks", action="store_true", help="also printed marks that resemble nothing enrolled"
     )

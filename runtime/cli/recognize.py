@@ -31,7 +31,7 @@ def open_recognizer(gallery: str | None, options: Namespace) -> Recognizer:
 
 def _asked(options: Namespace) -> dict[str, Any]:
     """What the output options ask of each result."""
-    return {"evidence": bool(options.report), "all_marks": options.all_marks}
+    return {"evidence": bool(options.report), "all_marks": options.all_marks, "read": options.read}
 
 
 def _show(results: Iterable[Result], files: list[str], options: Namespace) -> int:
