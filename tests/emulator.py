@@ -9,10 +9,6 @@ import subprocess
 from contextlib import nullcontext
 
 import numpy as np
-import torch
-
-from runtime.backends.gpu.precision import load_onnx
-from runtime.backends.gpu.torch_graph import TorchGraph
 
 # Each CUDA thread is a coroutine that yields at __syncthreads().
 PRELUDE = r"""
@@ -77,7 +73,8 @@ class EmulatedGpu:
 
     def load(self, code):
         compiler = ["g++", "-O2", "-w", "-shared", "-fPIC", "-xc++", "-", "-o", self.library]
-        subprocess.run(compiler, input=PRELUDE + code + LAUNCHERS, text=True, check=True)
+        if not self.library.exists():
+            subprocess.run(compiler, input=PRELUDE + code + LAUNCHERS, text=True, check=True)
         self.kernels = ctypes.CDLL(self.library)
 
     def launch(self, kernel, grid, threads, *arguments):
@@ -99,20 +96,25 @@ class EmulatedGpu:
     close = wait
 
 
+def array_at(addresses, tensor, batch):
+    pointer = ctypes.cast(addresses[tensor.name], ctypes.POINTER(np.ctypeslib.as_ctypes_type(tensor.dtype)))
+    return np.ctypeslib.as_array(pointer, (batch, *tensor.shape))
+
+
 class EmulatedRunner:
     """The `cuda` device's own reading of the networks, on torch's CPU."""
 
     name = "emulated"
-
-    def __init__(self, precision="fp32"):
-        self.precision = precision
+    precision = "fp32"
 
     def bind(self, network, batch, addresses):
+        import torch  # It takes seconds, which the stand-in driver's processes need not spend.
+
+        from runtime.backends.gpu.precision import load_onnx
+        from runtime.backends.gpu.torch_graph import TorchGraph
+
         def wrap(tensor):
-            pointer = ctypes.cast(
-                addresses[tensor.name], ctypes.POINTER(np.ctypeslib.as_ctypes_type(tensor.dtype))
-            )
-            return torch.from_numpy(np.ctypeslib.as_array(pointer, (batch, *tensor.shape)))
+            return torch.from_numpy(array_at(addresses, tensor, batch))
 
         graph = TorchGraph(load_onnx(str(network.path), self.precision), "cpu")
 
