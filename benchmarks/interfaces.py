@@ -39,7 +39,7 @@ class Inputs:
     pdf: Path
 
 
-def _inputs(bench: Bench, label: str, templates: int, diameter: int, dpi: int, pages: int) -> Inputs:
+def make_inputs(bench: Bench, label: str, templates: int, diameter: int, dpi: int, pages: int) -> Inputs:
     folder = bench.scratch / label
     folder.mkdir()
     inputs = Inputs(
@@ -146,7 +146,9 @@ def _http(bench: Bench, inputs: Inputs) -> Iterator[Figure]:
 
 
 def _build_host(folder: Path) -> Path:
-    subprocess.run([sys.executable, "-m", "runtime.embed", folder], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "runtime.embed", folder, "--this-cpu"], check=True, capture_output=True
+    )
     source, options = (
         Path(__file__).with_name("host.c"),
         ["-O2", "-I.", "-L.", "-lsealmatch", f"-Wl,-rpath,{folder}"],
@@ -169,8 +171,10 @@ def _c_host(host: Path, inputs: Inputs) -> Iterator[Figure]:
 def interfaces(bench: Bench) -> Iterator[Figure]:
     host = _build_host(bench.scratch / "host") if shutil.which("cc") else None
     for inputs in (
-        _inputs(bench, "small", templates=bench.count(100), diameter=200, dpi=150, pages=2),
-        _inputs(bench, "large", templates=bench.count(1000), diameter=1000, dpi=600, pages=bench.count(20)),
+        make_inputs(bench, "small", templates=bench.count(100), diameter=200, dpi=150, pages=2),
+        make_inputs(
+            bench, "large", templates=bench.count(1000), diameter=1000, dpi=600, pages=bench.count(20)
+        ),
     ):
         for interface in (_python, _command_line, _http):
             yield from interface(bench, inputs)

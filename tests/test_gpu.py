@@ -13,6 +13,7 @@ from support import NAMES, scan, template
 
 from runtime import DeviceError, Recognizer
 from runtime.backends import open_backend
+from runtime.backends.cpu import CpuBackend
 from runtime.backends.gpu.backend import GpuBackend
 from runtime.backends.proof import disagreement, sample_seals
 from runtime.bundle import load_bundle
@@ -58,6 +59,18 @@ def test_same_decisions_and_scores_from_any_thread_as_the_gallery_changes(backen
     assert "oval-chop" not in [one.name for one in on_device.identify(scan("oval-chop"))[0].candidates]
     on_device.enroll("again", template("oval-chop"))
     assert on_device.identify(scan("oval-chop"))[0].name == "again"
+
+
+def test_the_cpu_decides_a_seal_that_a_gpu_scores_near_the_threshold(sample_gallery):
+    class Drifting(CpuBackend):
+        def run(self, network, *inputs):
+            return [output * np.float32(0.98) for output in super().run(network, *inputs)]
+
+    backend = Drifting(BUNDLE)
+    on_cpu, on_device = (Recognizer(sample_gallery, device, threshold=0.97) for device in ("cpu", backend))
+    for backend.drift, rechecked in ((0.001, False), (0.15, True)):
+        same = [on_device.identify(scan(name)) == on_cpu.identify(scan(name)) for name in NAMES]
+        assert all(same) == rechecked
 
 
 @pytest.mark.parametrize(("rows", "queries"), [(5, 1), (300, 5), (3000, 70)])

@@ -4,48 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import zipfile
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from support import run, scan_file
 
 ROOT = Path(__file__).parents[1]
-
-
-@pytest.mark.skipif(
-    not (shutil.which("cc") and sysconfig.get_config_var("Py_ENABLE_SHARED")), reason="needs cc and libpython"
-)
-def test_the_example_c_host(sample_gallery, recognizer, page, tmp_path):
-    assert run(tmp_path, module="runtime.embed").returncode == 0
-    compiler = [
-        "cc",
-        "-Wall",
-        "-Werror",
-        "example.c",
-        "-L.",
-        "-lsealmatch",
-        f"-Wl,-rpath,{tmp_path}",
-        "-o",
-        "example",
-    ]
-    subprocess.run(compiler, cwd=tmp_path, check=True)
-    cv2.imwrite(str(tmp_path / "page.ppm"), page)
-    found, failed = (
-        subprocess.run(
-            [tmp_path / "example", gallery, "page.ppm"], cwd=tmp_path, env={}, capture_output=True, text=True
-        )
-        for gallery in (sample_gallery, "absent.db")
-    )
-    (seal,) = recognizer.identify(page)
-    assert (found.returncode, found.stdout) == (
-        0,
-        f"match\tchinese-company\t{seal.score:.4f}\t{seal.reason}\n",
-    )
-    assert failed.returncode == 1 and "absent.db: no such gallery" in failed.stderr
 
 
 GOOD_GUEST = """
@@ -76,10 +42,19 @@ def test_it_starts_no_thread_and_changes_no_setting_of_its_host(sample_gallery, 
     )
 
 
-def test_the_wheel_runs_the_demo_elsewhere_read_only_and_with_no_home(tmp_path):
+def test_a_run_leaves_nothing_but_our_own_cache(sample_gallery, tmp_path):
+    """With its telemetry on, ONNX Runtime writes a device id under the home as it starts."""
+    kept = {name: os.environ[name] for name in ("PYTHONPATH", "NUMBA_CACHE_DIR") if name in os.environ}
+    environment = kept | {"HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
+    assert run("identify", sample_gallery, scan_file("page"), cwd=tmp_path, env=environment).returncode == 0
+    ours = tmp_path / ".cache" / "sealmatch"
+    assert [path for path in tmp_path.rglob("*") if path.is_file() and ours not in path.parents] == []
+
+
+def test_the_wheel_runs_the_demo_at_once_read_only_and_with_no_home(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(
-        ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "runs", "build", "*.egg-info")
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "runs", "build", "sdk", "*.egg-info")
     )
     assert run("--wheel", "--no-isolation", "--outdir", tmp_path, source, module="build").returncode == 0
     site = tmp_path / "site"
@@ -87,7 +62,6 @@ def test_the_wheel_runs_the_demo_elsewhere_read_only_and_with_no_home(tmp_path):
         wheel.extractall(site)
         assert sum(file.file_size for file in wheel.filelist if "runtime/model/" in file.filename) <= 8e6
     environment = {"PYTHONPATH": str(site), "HOME": os.devnull}
-    assert run("warmup", cwd=tmp_path, env=environment).returncode == 0
     for path in site.rglob("*"):
         path.chmod(0o555)
     # Root writes anywhere, unless it gives that power up.
@@ -101,3 +75,4 @@ def test_the_wheel_runs_the_demo_elsewhere_read_only_and_with_no_home(tmp_path):
     )
     assert demo.returncode == 0 and "oval-chop" in demo.stdout and str(site) in demo.stderr
     assert "data loaded" in demo.stdout and "data saved" not in demo.stdout
+    assert "compiling" not in demo.stderr

@@ -1,1 +1,1 @@
-"""A C library around the Recognizer. `python -m runtime.embed FOLDER` builds it."""
+"""A C library around the Recognizer. `python -m runtime.embed FOLDER` builds it into an SDK."""

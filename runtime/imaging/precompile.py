@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -11,7 +12,7 @@ import numpy as np
 from runtime.backends.cache import keep
 from runtime.errors import SealmatchError
 from runtime.imaging import kernel_cache
-from runtime.io.read import Frame
+from runtime.io.arrays import Frame
 from runtime.recognizer import Recognizer
 from runtime.samples import SAMPLES, TEMPLATES
 
@@ -33,12 +34,12 @@ def _exercise() -> None:
                         recognizer.identify(frame)
 
 
-def precompile(folder: Path, targets: list[str]) -> None:
-    """For these kinds of CPU. Numba fixes its target as it starts, so each takes a process."""
+def precompile(folder: Path, targets: Sequence[str | None]) -> None:
+    """For these kinds of CPU; None is this one. Numba fixes its target as it starts, so each takes a process."""
     for target in targets:
-        environment = os.environ | {"NUMBA_CPU_NAME": target, "NUMBA_CPU_FEATURES": ""}
+        environment = os.environ | ({"NUMBA_CPU_NAME": target, "NUMBA_CPU_FEATURES": ""} if target else {})
         if subprocess.run([sys.executable, "-m", __spec__.name, folder], env=environment).returncode:
-            raise SealmatchError(f"the kernels for {target} could not be written to {folder}")
+            raise SealmatchError(f"the kernels for {target or 'this CPU'} could not be written to {folder}")
 
 
 def compile_portable() -> None:
