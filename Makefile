@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint gpu-check
+.PHONY: demo test lint stand-in aarch64 gpu-check
 
 demo: .venv/runtime.installed
 	$(BIN)/sealmatch demo
@@ -14,6 +14,17 @@ lint: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The real PyCUDA over a stand-in for the driver. Building PyCUDA takes a few minutes, once.
+stand-in: .venv/dev.installed build/stand-in/include/cuda.h
+	$(BIN)/pytest tests/test_driver.py
+
+build/stand-in/include/cuda.h: tests/stand_in/build.sh | .venv/dev.installed
+	$< $(BIN)/python build/stand-in
+
+# Needs Debian and qemu-user. SEALS is a folder of NAME/N.png to compare on, beside the demo.
+aarch64: .venv/dev.installed
+	.ci/aarch64 $(BIN)/python $(SEALS)
 
 # Needs an NVIDIA GPU, and the CUDA toolkit to build PyCUDA. DEVICE is cuda or tensorrt.
 DEVICE ?= tensorrt
