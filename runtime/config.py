@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, is_dataclass
 from typing import Any, TypeVar, get_type_hints
 
 from runtime.detect.config import DetectionConfig
+from runtime.grouping.config import GroupingConfig
 from runtime.reading.config import ReadingConfig
 
 Section = TypeVar("Section")
@@ -26,6 +27,7 @@ class Thresholds:
 class Config:
     detection: DetectionConfig = field(default_factory=DetectionConfig)
     thresholds: Thresholds = field(default_factory=Thresholds)
+    grouping: GroupingConfig = field(default_factory=GroupingConfig)
     reading: ReadingConfig = field(default_factory=ReadingConfig)
 
 

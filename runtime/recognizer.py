@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace as changed
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 from typing_extensions import Self
 
@@ -19,6 +20,8 @@ from runtime.errors import InputError
 from runtime.gallery.crops import EnrolledImpression, enrolled_impression
 from runtime.gallery.index import Index, Progress
 from runtime.gallery.store import Change, Gallery, clean_name, taken
+from runtime.grouping.groups import Grouping
+from runtime.io.files import find_files
 from runtime.io.page import Page
 from runtime.io.read import Source
 from runtime.pipeline import Checkpoint, Observer, Options, Pipeline, in_order
@@ -63,6 +66,7 @@ class Recognizer:
         self._model = open_model(bundle, self._backend)
         self._gallery = Gallery(gallery)
         self._index = Index(self._gallery, self._model, progress)
+        self._progress: Progress = progress or (lambda items, label: items)
         self._pipeline = Pipeline(self._model, self._index, observer)
 
     @property
@@ -153,6 +157,32 @@ class Recognizer:
         run = partial(self._pipeline.run, options=options, checkpoint=checkpoint)
         for results in in_order(run, batches, self.threads):
             yield from results
+
+    def group(
+        self,
+        paths: PathLike | Iterable[PathLike],
+        output: PathLike,
+        *,
+        mode: Mode = "auto",
+        read: bool = False,
+    ) -> Grouping:
+        """Group the stamps in these files and folders by design, and write the folder `output`.
+
+        Enrolled seals keep their names, and with `read` the others are named by their text. A second
+        call with the same folder resumes.
+        """
+        from runtime.grouping import job
+
+        if self._bundle.kind != "sealmatch":
+            raise InputError("grouping needs a model that can verify")
+        folder = Path(output).resolve()
+        found = find_files(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+        files = {os.path.realpath(file): file for file in found}  # A file that is named twice counts once.
+        outside = [file for real, file in files.items() if not real.startswith(os.path.join(folder, ""))]
+        if files and not outside:
+            raise InputError(f"{output}: it holds the scans; choose a new or empty folder")
+        settings = job.Settings(mode, read, self.threads, self._progress)
+        return job.group(self._model, self._gallery, self._index, outside, Path(output), settings)
 
     def locate(self, page: Page, mode: Mode = "auto") -> list[Box | None]:
         """The seals on a decoded page, whatever is enrolled. None stands for the whole image."""

@@ -147,6 +147,18 @@ def parser() -> argparse.ArgumentParser:
     archive.add_argument("paths", nargs="+", metavar="PATH")
     archive.add_argument("--workers", type=int, metavar="N", help="default: one per core of the cluster")
 
+    group = command("group", "recognize:group", "find which seals occur in a pile of scans", engine, mode)
+    group.add_argument("paths", nargs="+", metavar="PATH", help="files or folders")
+    group.add_argument(
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FOLDER",
+        help="a new one, or an earlier run's to resume",
+    )
+    group.add_argument("--gallery", metavar="GALLERY", help="its seals keep their names")
+    group.add_argument("--read", action="store_true", help="name groups by their text; needs the `ocr` extra")
+
     listing = command("list", "manage:list_seals", "list the enrolled seals, or one's impressions", gallery)
     listing.add_argument("name", nargs="?", metavar="NAME")
     listing.add_argument("--json", action="store_true")

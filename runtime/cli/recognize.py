@@ -107,6 +107,18 @@ def demo(options: Namespace) -> int:
     return _show(results, files, options)
 
 
+def group(options: Namespace) -> int:
+    from runtime.grouping.page import summary
+
+    with open_recognizer(options.gallery, options) as recognizer:
+        files = output.listed_files(options.paths)
+        grouping = recognizer.group(files, options.output, mode=options.mode, read=options.read)
+    for file, error in grouping.errors.items():
+        output.complain(f"{file}: {error}")
+    output.say(f"{summary(grouping)}: see {options.output / 'index.html'}")
+    return int(bool(grouping.errors))
+
+
 def warmup(options: Namespace) -> None:
     if options.portable:
         from runtime.imaging.precompile import compile_portable

@@ -87,9 +87,10 @@ def _format_of(connection: sqlite3.Connection) -> int:
 
 
 class Database:
-    """Safe to share between threads. A path of None keeps it in memory."""
+    """Safe to share between threads. A path of None keeps it in memory, or if it `spills`, in a nameless file."""
 
-    def __init__(self, path: str | os.PathLike[str] | None) -> None:
+    def __init__(self, path: str | os.PathLike[str] | None, spills: bool = False) -> None:
+        self._nowhere = "" if spills else ":memory:"
         self.path = None if path is None else Path(path).absolute()
         self._label = "the gallery" if path is None else os.fspath(path)
         self._lock = _lock_for(self.path)
@@ -147,7 +148,7 @@ class Database:
             raise GalleryError(f"{self._label}: permission denied; only its owner can read a gallery")
         if self.path:
             journal.discard_if_foreign(self.path)
-        address = f"{self.path.as_uri()}?mode=rw" if self.path else ":memory:"
+        address = f"{self.path.as_uri()}?mode=rw" if self.path else self._nowhere
         connection = sqlite3.connect(address, 30, isolation_level=None, check_same_thread=False, uri=True)
         try:
             for setting in SETTINGS:

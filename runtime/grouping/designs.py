@@ -1,0 +1,105 @@
+"""Dies to designs: a worn impression or a second die joins the commoner die that it resembles.
+
+Each die links to at most one that is commoner. So a blot that resembles two seals cannot join them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import networkx
+
+from runtime.grouping.config import GroupingConfig
+from runtime.grouping.stamps import Stamps
+from runtime.grouping.work import Verdict
+
+
+@dataclass(eq=False)
+class Die:
+    stamps: list[int] = field(default_factory=list)  # best first
+    known: str | None = None  # its name in the gallery
+    resembles: "Die | None" = None  # a commoner die that it was not put with
+
+
+class _Link(NamedTuple):
+    strength: float
+    one: Die
+    other: Die
+    same: bool = False  # The verifier passes impressions as both.
+
+
+def designs_of(stamps: Stamps, order: list[int], verdicts: dict[int, Verdict]) -> list[list[Die]]:
+    """Each design's dies, the commonest first."""
+    config = stamps.model.bundle.config.grouping
+    dies: dict[int | str, Die] = {}
+    for key in order:
+        facts = stamps.by_id[key].facts
+        if facts.known is not None:
+            dies.setdefault(facts.known, Die(known=facts.known))
+        dies.setdefault(
+            facts.known if facts.known and facts.matches else verdicts[key].die, Die()
+        ).stamps.append(key)
+    ranked = sorted(dies.values(), key=lambda die: (die.known is None, -len(die.stamps)))
+    places = {die: place for place, die in enumerate(ranked)}
+    graph: networkx.DiGraph[Die] = networkx.DiGraph()
+    graph.add_nodes_from(ranked)
+
+    def join(links: Iterator[_Link]) -> None:
+        for link in sorted(links, key=lambda link: -link.strength):
+            commoner, rarer = sorted((link.one, link.other), key=places.__getitem__)
+            if rarer.known is None and not graph.out_degree(rarer):
+                if link.same or not _stands_alone(rarer, commoner, config):
+                    graph.add_edge(rarer, commoner)
+                else:
+                    rarer.resembles = rarer.resembles or commoner
+
+    join(_verifier_links(stamps, dies, verdicts, config))
+    join(_encoder_links(stamps, graph, config))
+    designs = [
+        sorted(design, key=places.__getitem__) for design in networkx.weakly_connected_components(graph)
+    ]
+    return sorted(designs, key=lambda design: (-sum(len(die.stamps) for die in design), places[design[0]]))
+
+
+def _stands_alone(rarer: Die, commoner: Die, config: GroupingConfig) -> bool:
+    """A firm's seals (1) and (2) differ no more than a forgery does. Only their numbers tell which it is."""
+    count = len(rarer.stamps)
+    return count >= config.established and count * config.outnumbered > len(commoner.stamps)
+
+
+def _verifier_links(
+    stamps: Stamps, dies: dict[int | str, Die], verdicts: dict[int, Verdict], config: GroupingConfig
+) -> Iterator[_Link]:
+    shared: Counter[tuple[int, ...]] = Counter()
+    for key, verdict in verdicts.items():
+        facts = stamps.by_id[key].facts
+        if facts.known is not None and facts.score >= config.resembles:
+            yield _Link(facts.score, dies[verdict.die], dies[facts.known])
+        if verdict.other is not None and verdict.die != key:
+            shared[tuple(sorted((verdict.die, verdict.other)))] += 1
+        elif verdict.other is not None and verdict.score >= config.resembles:
+            yield _Link(verdict.score, dies[key], dies[verdict.other])
+    for (one, other), count in shared.items():
+        share = count / min(len(dies[one].stamps), len(dies[other].stamps))
+        if share >= config.shared:
+            yield _Link(1 + share, dies[one], dies[other], same=True)
+
+
+def _encoder_links(stamps: Stamps, graph: "networkx.DiGraph[Die]", config: GroupingConfig) -> Iterator[_Link]:
+    """For what is too worn to register. Among seals of one layout all are similar, so one must stand out."""
+    design = {die: n for n, dies in enumerate(networkx.weakly_connected_components(graph)) for die in dies}
+    owners = {key: die for die in graph for key in die.stamps[: config.templates]}
+    table = stamps.table(list(owners))
+    loose = [die for die in graph if die.known is None and not graph.out_degree(die)]
+    for die, near in zip(loose, stamps.nearest([die.stamps[0] for die in loose], table), strict=True):
+        others = [
+            (other, score)
+            for entry, score in near
+            if design[other := owners[entry.impression]] != design[die]
+        ]
+        if others:
+            best, similarity = others[0]
+            rival = next((score for other, score in others if design[other] != design[best]), 0)
+            if similarity >= max(config.similar, rival + config.stands_out):
+                yield _Link(similarity, die, best)
