@@ -23,7 +23,7 @@ class Backend(Protocol):
 
     name: str
     batch: int  # how many crops it likes to get at once
-    drift: float  # how far a seal's score may lie from the CPU's
+    drift: float  # how far from the CPU's nearly all of its scores lie, at most
 
     def run(self, network: str, *inputs: np.ndarray) -> list[np.ndarray]: ...
 
