@@ -337,7 +337,8 @@ def test_after_a_crash_a_backup_is_whole_and_so_is_the_gallery(gallery, tmp_path
     backup = tmp_path / "backup.db"
     with Recognizer(gallery) as running:
         running.backup(backup)
-        running.enroll("later", scan("stranger"))
+        if "DELETE" in statements:  # Otherwise the two files are of one size.
+            running.enroll("later", scan("stranger"))
         running.rename("received", "renamed")
         assert running.identify(scan("received"))[0].name == "renamed"
         expected = sql(backup if put_back else gallery, "SELECT * FROM impressions")

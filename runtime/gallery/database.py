@@ -5,7 +5,6 @@ in which a removed template could linger.
 """
 
 import os
-import shutil
 import sqlite3
 import tempfile
 import threading
@@ -198,8 +197,7 @@ class Database:
         with self._connected() as connection:
             try:
                 with new_private_file(Path(destination)) as copy, self._bytes(connection) as original:
-                    copy.write(journal.with_new_counter(original.read(journal.HEADER_BYTES)))
-                    shutil.copyfileobj(original, copy, 1 << 20)
+                    journal.copy_database(original, copy)
             except OSError as error:
                 raise GalleryError(f"{os.fspath(destination)}: {cause_of(error)}") from error
 

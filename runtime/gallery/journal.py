@@ -7,9 +7,9 @@ Closing a file drops all of the process's locks on it. So call these only while 
 this process is using the gallery.
 """
 
-import os
 import struct
 import sys
+import zlib
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -38,30 +38,45 @@ def header_of(path: Path) -> bytes:
         return file.read(HEADER_BYTES)
 
 
-def with_new_counter(header: bytes) -> bytes:
-    """For a copy, so that no later state of the original can be mistaken for it."""
-    changed = bytearray(header)
-    changed[COUNTER] = changed[COUNTER_COPY] = (int.from_bytes(os.urandom(4), "big") >> 1).to_bytes(4, "big")
-    return bytes(changed)
+def copy_database(original: BinaryIO, copy: BinaryIO) -> None:
+    """The copy's count of changes is its checksum, which shows that nothing has written to it since."""
+    header = bytearray(original.read(HEADER_BYTES))
+    copy.write(header)
+    header[COUNTER] = header[COUNTER_COPY] = _checksum(original, copy).to_bytes(4, "big")
+    copy.seek(0)
+    copy.write(header)
+
+
+def _checksum(rest: BinaryIO, copy: BinaryIO | None = None) -> int:
+    checksum = 0
+    while piece := rest.read(1 << 20):
+        checksum = zlib.crc32(piece, checksum)
+        if copy:
+            copy.write(piece)
+    return checksum
 
 
 def discard_if_foreign(path: Path) -> None:
     journal = journal_of(path)
-    if not journal.exists() or not _is_foreign(journal, header_of(path)):
+    if not journal.exists():
         return
+    with open(path, "rb") as file:
+        if not _is_foreign(journal, file):
+            return
     try:
-        with open(path, "r+b", buffering=0) as file:
+        with open(path, "r+b") as locked:
             if sys.platform != "win32":  # There, a journal that is in use cannot be deleted.
                 import fcntl
 
-                fcntl.lockf(file, fcntl.LOCK_EX, LOCK_BYTES, LOCK_START)
-            if _is_foreign(journal, file.read(HEADER_BYTES)):  # A busy writer may have misled the first look.
+                fcntl.lockf(locked, fcntl.LOCK_EX, LOCK_BYTES, LOCK_START)
+            if _is_foreign(journal, locked):  # A busy writer may have misled the first look.
                 journal.unlink(missing_ok=True)
     except OSError as error:
         raise GalleryError(f"{journal}: it is left from another file, and must be deleted") from error
 
 
-def _is_foreign(journal: Path, header: bytes) -> bool:
+def _is_foreign(journal: Path, database: BinaryIO) -> bool:
+    header = database.read(HEADER_BYTES)
     try:
         with open(journal, "rb") as file:
             before = _before(file)
@@ -72,7 +87,9 @@ def _is_foreign(journal: Path, header: bytes) -> bool:
     counter = int.from_bytes(header[COUNTER], "big")
     if before.header:  # A commit counts up by one.
         return counter != (int.from_bytes(before.header[COUNTER], "big") + 1) % (1 << 32)
-    return int.from_bytes(header[PAGE_COUNT], "big") != before.pages if before.pages else counter > 1
+    if not before.pages:  # It was creating the file.
+        return counter > 1
+    return int.from_bytes(header[PAGE_COUNT], "big") != before.pages or counter == _checksum(database)
 
 
 def _before(journal: BinaryIO) -> _Before | None:

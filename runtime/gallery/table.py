@@ -1,5 +1,6 @@
 """The templates' features in memory, as the arrays that the scoring kernels scan."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class Table:
         self.erased: list[int] = []
         self._impressions, self._earlier_rows = np.zeros((2, capacity), np.int64)
         self._last_rows: dict[str, int] = {}  # With `_earlier_rows`, each name's rows as a chain.
+        self._chained, self._chaining = 0, threading.Lock()
         self._details = np.zeros(capacity, detail) if rows * detail.itemsize <= RESIDENT_BYTES else None
         self._fetch = fetch
 
@@ -66,6 +68,7 @@ class Table:
         return np.frombuffer(self._fetch(self._impressions[rows].tolist()), self.detail)
 
     def rows_of(self, names: Iterable[str]) -> list[int]:
+        self._chain()
         rows = []
         for name in set(names):
             row = self._last_rows.get(name, -1)
@@ -74,6 +77,15 @@ class Table:
                     rows.append(row)
                 row = int(self._earlier_rows[row])
         return sorted(rows)
+
+    def _chain(self) -> None:
+        """On demand, since a program that only identifies never asks for a name."""
+        with self._chaining:
+            for row, entry in enumerate(new := self.entries[self._chained :], self._chained):
+                if entry:
+                    self._earlier_rows[row] = self._last_rows.get(entry.name, -1)
+                    self._last_rows[entry.name] = row
+            self._chained += len(new)
 
     def append(self, entries: Sequence[Entry], summaries: np.ndarray) -> None:
         rows, vectors = slice(len(self), len(self) + len(entries)), summaries["vector"]
@@ -85,9 +97,6 @@ class Table:
             for span in self.spans(rows.start, rows.stop):
                 self._details[span] = self._fetched(span)
         self.entries += entries
-        for row, entry in enumerate(entries, rows.start):
-            self._earlier_rows[row] = self._last_rows.get(entry.name, -1)
-            self._last_rows[entry.name] = row
 
     def erase(self, row: int) -> None:
         self.entries[row] = None
