@@ -93,7 +93,7 @@ class Index:
         listed = [row for name in names for row in self._gallery.listing(self._model.key, name)]
         old = table.rows_of(names)
         gone = {entry.impression for row in old if (entry := table.entries[row])}
-        gone -= {row.impression for row in listed}
+        gone -= {impression for impression, *_ in listed}
         # New rows come before old ones go, so that a search under way never misses the name.
         if len(table) + len(listed) <= table.capacity:
             self._append(table, listed, mark)
@@ -106,10 +106,11 @@ class Index:
             self._forget_templates()
 
     def _append(self, table: Table, listed: list[Listed], mark: Mark) -> None:
-        missing = [row.impression for row in listed if not row.summary]
+        missing = [impression for impression, _, _, summary in listed if not summary]
         rebuilt = {key: features.summary for key, features in self._rebuild(missing, mark)}
-        kept = [row for row in listed if row.summary or row.impression in rebuilt] if missing else listed
-        blobs = b"".join([row.summary or rebuilt[row.impression] for row in kept])
+        dropped = set(missing) - set(rebuilt)
+        kept = [row for row in listed if row[0] not in dropped] if dropped else listed
+        blobs = b"".join([summary or rebuilt[impression] for impression, _, _, summary in kept])
         summaries = np.frombuffer(blobs, summary_type(self._model.vector_length))
         entries = [
             Entry(impression, name, dpi and radius * 25.4 / dpi)

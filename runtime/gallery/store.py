@@ -16,13 +16,8 @@ from runtime.gallery.database import PARTS, Database
 
 MAX_NAME = 200
 SECONDS = len("2000-01-01T00:00:00")
-
-
-class Listed(NamedTuple):
-    impression: int
-    name: str
-    dpi: float | None
-    summary: bytes | None  # if it is cached
+# An impression's id, name, dpi and cached summary. Naming a million of these would slow opening.
+Listed = tuple[int, str, float | None, bytes | None]
 
 
 class Stored(NamedTuple):
@@ -224,7 +219,7 @@ class Gallery(Database):
         )
         if rows is None:
             rows = self.rows(f"SELECT id, name, dpi, NULL FROM impressions {where}", *values)
-        return list(map(Listed._make, rows))
+        return rows
 
     def png(self, impression: int) -> bytes | None:
         rows = self.rows("SELECT png FROM impressions WHERE id = ?", impression)
