@@ -17,7 +17,7 @@ MEASURE = (
 )
 
 
-def _settings(bench: Bench, threads: int) -> list[str]:
+def settings(bench: Bench, threads: int) -> list[str]:
     return [
         "--device",
         bench.device,
@@ -28,7 +28,7 @@ def _settings(bench: Bench, threads: int) -> list[str]:
 
 
 def sealmatch(bench: Bench, *arguments: object, threads: int = 1) -> list[str]:
-    return [sys.executable, "-m", "runtime", *map(str, arguments), *_settings(bench, threads)]
+    return [sys.executable, "-m", "runtime", *map(str, arguments), *settings(bench, threads)]
 
 
 def measured(command: list[str]) -> tuple[float, float]:
@@ -52,5 +52,5 @@ def server(gallery: Path, *arguments: object) -> Iterator[tuple[subprocess.Popen
 @contextmanager
 def serving(bench: Bench, gallery: Path, threads: int) -> Iterator[int]:
     """The server's port."""
-    with server(gallery, *_settings(bench, threads)) as (_, url):
+    with server(gallery, *settings(bench, threads)) as (_, url):
         yield urlsplit(url).port or 0

@@ -1,26 +1,34 @@
-"""The server on loopback: its overhead, its throughput, and a bounded soak."""
+"""The server on loopback: its overhead, its throughput, its fairness, its workers, and a bounded soak."""
 
+import io
 import json
+import os
 import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from random import Random
 from typing import Any
+from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
+import pypdfium2 as pdfium
+from PIL import Image
 
 from benchmarks.figures import Bench, Figure, milliseconds
-from benchmarks.processes import serving
+from benchmarks.processes import server, serving, settings
 from benchmarks.speed import crops_per_second, workload
 from runtime.cli.arguments import cores
+from runtime.samples import SAMPLES
 
 CLIENTS = 16
+LONG_PAGES = 300
+ROUNDS = 7
 
 
 def _jpegs(images: list[np.ndarray]) -> list[bytes]:
@@ -32,8 +40,11 @@ class Client:
         self._connection = HTTPConnection("127.0.0.1", port, timeout=60)
         self._headers = {"Authorization": f"Bearer {Path(f'{gallery}.admin-key').read_text().strip()}"}
 
-    def call(self, method: str, path: str, body: bytes | None = None) -> tuple[int, bytes]:
+    def send(self, method: str, path: str, body: bytes | None = None) -> None:
         self._connection.request(method, path, body, self._headers)
+
+    def call(self, method: str, path: str, body: bytes | None = None) -> tuple[int, bytes]:
+        self.send(method, path, body)
         response = self._connection.getresponse()
         return response.status, response.read()
 
@@ -45,15 +56,29 @@ class Client:
     def identify(self, body: bytes) -> Any:
         return json.loads(self.succeed("POST", "/v1/identify", body))["seals"]
 
+    def metric(self, name: str) -> float:
+        lines = self.succeed("GET", "/metrics").decode().splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"{name} "))
+
     def resident_megabytes(self) -> float:
-        lines = self.call("GET", "/metrics")[1].decode().splitlines()
-        return (
-            next(float(line.split()[1]) for line in lines if line.startswith("process_resident_memory_bytes"))
-            / 1e6
-        )
+        return self.metric("process_resident_memory_bytes") / 1e6
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _rate(port: int, gallery: Path, files: list[bytes]) -> float:
+    """Requests a second, from many clients at once."""
+
+    def send(share: int) -> None:
+        with closing(Client(port, gallery)) as client:
+            for file in files[share::CLIENTS]:
+                client.succeed("POST", "/v1/identify", file)
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        list(pool.map(send, range(CLIENTS)))
+    return len(files) / (time.perf_counter() - start)
 
 
 def http(bench: Bench) -> Iterator[Figure]:
@@ -68,14 +93,7 @@ def http(bench: Bench) -> Iterator[Figure]:
         yield Figure("a JPEG crop in process, p50", inside, "ms")
         yield Figure("extra time over HTTP, p50", outside - inside, "ms", at_most=1.5)
 
-        def send(share: int) -> None:
-            with closing(Client(port, work.gallery)) as client:
-                milliseconds(client.identify, (files * 2)[share::CLIENTS])
-
-        start = time.perf_counter()
-        with ThreadPoolExecutor(CLIENTS) as pool:
-            list(pool.map(send, range(CLIENTS)))
-        rate = 2 * len(files) / (time.perf_counter() - start)
+        rate = _rate(port, work.gallery, files * 2)
     yield Figure(f"throughput under {CLIENTS} clients, which share the cores", rate, "/s")
     yield Figure(
         "as a share of that in process",
@@ -83,6 +101,98 @@ def http(bench: Bench) -> Iterator[Figure]:
         "%",
         at_least=70,
     )
+
+
+def _long_pdf() -> bytes:
+    file = io.BytesIO()
+    with Image.open(SAMPLES / "scans" / "page.jpg") as page:
+        page.save(file, "PDF", resolution=150)
+    one, document = pdfium.PdfDocument(file), pdfium.PdfDocument.new()
+    document.import_pages(one, [0] * LONG_PAGES)
+    document.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def turns(bench: Bench) -> Iterator[Figure]:
+    """A crop's latency on one thread, while two long documents are read and once their clients have gone."""
+    work, document = workload(bench), _long_pdf()
+    files = _jpegs(work.genuine)[:40]
+    with serving(bench, work.gallery, 1) as port, closing(Client(port, work.gallery)) as client:
+        alone = float(np.median(milliseconds(client.identify, files)))
+        readers = [Client(port, work.gallery) for _ in range(2)]
+        for reader in readers:
+            reader.send("POST", "/v1/identify", document)
+        beside = milliseconds(client.identify, files)
+        for reader in readers:
+            reader.close()
+        left = time.perf_counter()
+        while (
+            client.metric('sealmatch_responses_total{status="499"}') < 2 and time.perf_counter() < left + 30
+        ):
+            time.sleep(0.005)
+        stopped = time.perf_counter() - left
+    yield Figure("a crop alone, p50", alone, "ms")
+    yield Figure(f"beside two PDFs of {LONG_PAGES} pages, p50", float(np.median(beside)), "ms")
+    yield Figure("beside them, the slowest", float(beside.max()), "ms", at_most=300)
+    yield Figure("from their clients' leaving until the work stops", 1000 * stopped, "ms", at_most=300)
+
+
+@contextmanager
+def _on(chosen: list[int]) -> Iterator[None]:
+    """Threads and processes that start meanwhile stay on these cores."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, chosen)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def _cpu_seconds(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def _own_megabytes(pid: int) -> float:
+    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Private_")) * 1024 / 1e6
+
+
+def workers(bench: Bench) -> Iterator[Figure]:
+    """Two cores over one, with threads and with processes. The clients share the cores in each case."""
+    work = workload(bench)
+    files, pair = _jpegs(work.genuine) * 2, sorted(os.sched_getaffinity(0))[:2]
+    layouts = {"one": (pair[:1], 1, 1), "threads": (pair, 2, 1), "processes": (pair, 2, 2)}
+    rates: dict[str, list[float]] = {layout: [] for layout in layouts}
+    with ExitStack() as stack:
+        pids, ports = {}, {}
+        for layout, (chosen, threads, count) in layouts.items():
+            with _on(chosen):
+                arguments = *settings(bench, threads), "--workers", count
+                process, url = stack.enter_context(server(work.gallery, *arguments))
+            pids[layout], ports[layout] = process.pid, urlsplit(url).port or 0
+        parent = -_cpu_seconds(pids["processes"])
+        for _ in range(ROUNDS):  # In turn, so that a slow spell of the machine touches all alike.
+            for layout, (chosen, _, _) in layouts.items():
+                with _on(chosen):
+                    rates[layout].append(_rate(ports[layout], work.gallery, files))
+        parent += _cpu_seconds(pids["processes"])
+        children = Path("/proc/{0}/task/{0}/children".format(pids["processes"])).read_text().split()
+        own = max(_own_megabytes(int(child)) for child in children)
+        with closing(Client(ports["threads"], work.gallery)) as client:
+            whole = client.resident_megabytes()
+    gains = {layout: float(np.median(np.divide(rates[layout], rates["one"]))) for layout in layouts}
+    serial = max(0, 2 / gains["processes"] - 1)
+    yield Figure("cores used", len(pair), "", at_least=2)
+    yield Figure("one thread on one core", float(np.median(rates["one"])), "/s")
+    yield Figure("two threads on two cores, over that", gains["threads"], "x")
+    yield Figure("two processes on two cores, over that", gains["processes"], "x", at_least=1.9)
+    yield Figure(
+        "the parent's share of the work", 100 * parent / sum(len(files) / r for r in rates["one"]), "%"
+    )
+    yield Figure("serial share, from that gain by Amdahl's law", 100 * serial, "%")
+    yield Figure("16 cores over one: projected from that share, not measured", 16 / (1 + 15 * serial), "x")
+    yield Figure("resident memory of a server in one process", whole, "MB")
+    yield Figure("memory that a worker does not share", own, "MB")
 
 
 def soak(bench: Bench) -> Iterator[Figure]:
