@@ -13,7 +13,9 @@ import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
@@ -30,7 +32,7 @@ SCAN = scan_file("oval-chop").read_bytes()
 @pytest.fixture(scope="module")
 def client(sample_gallery, tmp_path_factory):
     gallery = shutil.copy(sample_gallery, tmp_path_factory.mktemp("server"))
-    with serving(gallery, "--max-body-mb", 1) as (_, client):
+    with serving(gallery, "--max-body-mb", 1, "--allow-host", "seals.example") as (_, client):
         for kind in ("admin-key", "reviewer-key", "key"):
             assert Path(f"{gallery}.{kind}").stat().st_mode & 0o777 == 0o600
         client.gallery = gallery
@@ -165,6 +167,14 @@ def test_options_mean_what_they_do_in_python(client, recognizer):
     assert ([seal["name"] for seal in listing["seals"]], listing["total"]) == (NAMES[1:3], len(NAMES))
 
 
+@pytest.mark.skipif(not find_spec("rapidocr"), reason="needs the extra `ocr`")
+def test_reading_adds_each_seals_text(client):
+    (seal,) = client.post("/v1/identify?read=true", content=scan_file("chinese-company").read_bytes()).json()[
+        "seals"
+    ]
+    assert "有限责任公司" in "".join(seal["text"])
+
+
 def test_locating_shows_one_page(client):
     sheet = client.post("/v1/locate", content=scan_file("page").read_bytes()).json()
     assert (len(sheet["boxes"]), sheet["last"]) == (2, True)
@@ -198,10 +208,15 @@ def test_each_key_allows_its_own_and_no_more(client):
     assert shown["previews"] and all("cutout" in seal and "evidence" not in seal for seal in shown["seals"])
 
 
-@pytest.mark.parametrize("header", ["X-Forwarded-For", "X-Forwarded-Proto", "Forwarded", "X-Real-IP", "Via"])
+@pytest.mark.parametrize(
+    "header", ["X-Forwarded-For", "X-Forwarded-Proto", "Forwarded", "X-Real-IP", "Via", "Host"]
+)
 def test_a_request_through_a_proxy_needs_a_key(client, header):
     for key, status in ((NO_KEY, 401), (key_of(client.gallery, "key"), 200)):
-        assert client.post("/v1/identify", content=SCAN, headers=key | {header: "x"}).status_code == status
+        assert (
+            client.post("/v1/identify", content=SCAN, headers=key | {header: "seals.example"}).status_code
+            == status
+        )
 
 
 def test_so_does_one_from_a_proxy_that_adds_no_header(client):
@@ -209,6 +224,13 @@ def test_so_does_one_from_a_proxy_that_adds_no_header(client):
         with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=20) as connection:
             connection.sendall(b"GET /v1/access HTTP/1.0\r\nHost: 127.0.0.1\r\n%s\r\n" % header)
             assert connection.recv(99).split()[1] == status
+
+
+def test_a_client_that_sends_everything_first_still_gets_its_refusal(client):
+    with closing(HTTPConnection("127.0.0.1", client.base_url.port, timeout=20)) as connection:
+        pieces = (time.sleep(0.05) or bytes(1000) for _ in range(5))
+        connection.request("PUT", "/v1/seals/x", pieces, {"Connection": "close"})
+        assert "admin key" in connection.getresponse().read().decode()
 
 
 def test_long_files_take_turns_and_stop_when_their_clients_go(gallery):

@@ -102,7 +102,8 @@ def make_evidence(pairs: Sequence[RegisteredPair], decision: str) -> Evidence | 
         _tinted(impression, IMPRESSION_ORANGE), _tinted(template, TEMPLATE_BLUE), scale=1 / 255
     )
     from_template = np.linalg.inv(pair.to_template @ pixels_to_unit(side))
-    ignored = tuple(_moved(box, from_template, side) for box in pair.template.ignored)
+    moved = (_moved(box, from_template, side) for box in pair.template.ignored)
+    ignored = tuple(box for box in moved if box[0] < box[2] and box[1] < box[3])
     for left, top, right, bottom in ignored:
         window = overlay[top:bottom, left:right]
         window[:] = window // 4 + IGNORED_GRAY * 3 // 4

@@ -16,6 +16,7 @@ from runtime.serve.metrics import Metrics
 
 LARGEST_UPLOADS = 4  # Bodies in memory may add up to this many of the largest.
 STALLED_SECONDS = 30
+LINGER_SECONDS = 5
 SAFETY_HEADERS = [
     (b"cache-control", b"no-store"),
     (b"x-content-type-options", b"nosniff"),
@@ -29,7 +30,8 @@ class Policy:
     keys: dict[Role, str]
     trusts_local: bool  # Programs on this machine may identify without a key.
     loopback: bool
-    names: frozenset[str]
+    names: frozenset[str]  # all that a Host header may say, besides addresses
+    aliases: frozenset[str]  # those that only a proxy would bring to loopback
     max_body: int
     max_uploads: int
 
@@ -38,18 +40,28 @@ def refusal(error: HTTPException) -> JSONResponse:
     return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
 
+async def _refuse(error: HTTPException, receive: Receive, send: Send) -> None:
+    """Answer at once, but let the body arrive: a client cut off while it sends would never read the answer."""
+    answer = refusal(error)
+    await send({"type": "http.response.start", "status": answer.status_code, "headers": answer.raw_headers})
+    await send({"type": "http.response.body", "body": answer.body, "more_body": True})
+    with anyio.move_on_after(LINGER_SECONDS):
+        while (await receive()).get("more_body"):
+            pass
+    await send({"type": "http.response.body"})
+
+
 def _least_role(path: str) -> Role:
     if path in ("/v1/identify", "/v1/verify", "/v1/access") or path.startswith(("/v1/verify/", "/metrics")):
         return Role.CLIENT
     return Role.ADMIN if path.startswith("/v1/") else Role.NOBODY
 
 
-def _proxied(scope: Scope, headers: Headers, host_name: str) -> bool:
+def _proxied(scope: Scope, headers: Headers) -> bool:
     """A proxy connects from this machine on behalf of anyone."""
     # Unless told otherwise, nginx adds no header, but speaks HTTP/1.0 and spells out that protocol's default.
     plain_nginx = scope["http_version"] == "1.0" and headers.get("connection") == "close"
-    forwarded = any(name.startswith(PROXY_HEADERS) for name, _ in scope["headers"])
-    return plain_nginx or forwarded or not (host_name == "localhost" or _is_loopback(host_name))
+    return plain_nginx or any(name.startswith(PROXY_HEADERS) for name, _ in scope["headers"])
 
 
 @lru_cache(16)  # Parsing an address takes as long as the rest of the guard.
@@ -88,7 +100,7 @@ class Guard:
         try:
             self._check(scope, Headers(scope=scope), uploading)
         except HTTPException as error:
-            await refusal(error)(scope, receive, send_safely)
+            await _refuse(error, receive, send_safely)
         else:
             await (self._upload if uploading else self._app)(scope, receive, send_safely)
 
@@ -107,7 +119,7 @@ class Guard:
         if role < least:
             if least > Role.CLIENT or not policy.trusts_local or path.startswith("/metrics"):
                 raise needs_key(least)
-            if _proxied(scope, headers, host_name):
+            if host_name in policy.aliases or _proxied(scope, headers):
                 raise needs_key(least, "a request through a proxy")
 
         if int(headers.get("content-length", 0)) > policy.max_body:

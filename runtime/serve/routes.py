@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace as changed
+from functools import partial
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +17,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match, Route
+from starlette.types import Scope
 
 from runtime.cli.arguments import box as parse_box
 from runtime.detect.crops import Mode
@@ -65,6 +67,13 @@ def create_app(recognizer: Recognizer, batcher: Batcher, metrics: Metrics, max_b
     return app
 
 
+class _WithoutQuery(Route):
+    """Takes only requests that have no parameters, and spares them FastAPI's parsing of each default."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        return (Match.NONE, {}) if scope["query_string"] else super().matches(scope)
+
+
 def _add_scanning(app: FastAPI, batcher: Batcher, metrics: Metrics) -> None:
     async def scan(request: Request, options: Options) -> Response:
         if options.evidence and request.scope["role"] < Role.REVIEWER:
@@ -78,6 +87,10 @@ def _add_scanning(app: FastAPI, batcher: Batcher, metrics: Metrics) -> None:
         if options.evidence or options.previews:
             return await run_in_threadpool(lambda: JSONResponse(report.with_pictures(result), status))
         return JSONResponse(result.to_dict(), status)
+
+    app.router.routes.insert(
+        0, _WithoutQuery("/v1/identify", partial(scan, options=Options()), methods=["POST"])
+    )
 
     @app.post("/v1/identify", **SCANNING)
     async def identify(request: Request, query: Annotated[schemas.Scanning, Query()]) -> Response:
@@ -176,7 +189,9 @@ def _add_status(app: FastAPI, recognizer: Recognizer, metrics: Metrics, max_body
         role = request.scope["role"]
         if not role and request.headers.get("authorization"):
             raise needs_key(Role.CLIENT)
-        return schemas.Access(role=max(role, Role.CLIENT).name.lower(), max_body=max_body)
+        return schemas.Access.model_validate(
+            {"role": max(role, Role.CLIENT).name.lower(), "max_body": max_body}
+        )
 
     @app.get("/health/live")
     async def live() -> dict[str, str]:
@@ -216,7 +231,7 @@ async def _upload(request: Request) -> tuple[bytes, str | None]:
 
 
 def _sheet(recognizer: Recognizer, data: bytes, number: int, mode: Mode) -> schemas.Sheet:
-    pages = islice(read_pages(data), number - 1, None)
+    pages = read_pages(data, first=number)
     page = next(pages, InputError(f"the file has no page {number}"))
     if isinstance(page, InputError):
         raise page

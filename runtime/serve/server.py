@@ -26,6 +26,8 @@ THREADS_PER_WORKER = 2  # Two threads still scale, and let one connection's requ
 
 
 def serve(options: Namespace) -> None:
+    for file in filter(None, (options.tls_cert, options.tls_key)):
+        file.open().close()  # OpenSSL's own error would not name the file.
     count = options.workers or process_count(options.threads // THREADS_PER_WORKER, options.device)
     with open_metrics(count) as metrics:
         server = _Server(options, metrics, threads=max(1, -(-options.threads // count)))
@@ -42,9 +44,10 @@ class _Server:
     def __init__(self, options: Namespace, metrics: Metrics, threads: int) -> None:
         self._options, self._metrics, self._threads = options, metrics, threads
         self._settings = {"observer": metrics.observe_stage, "progress": progress, **engine_settings(options)}
-        self._family, *_, self._address = socket.getaddrinfo(
+        family, *_, address = socket.getaddrinfo(
             options.host or None, options.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
         )[0]
+        self._family, self._address = family, address
         self._key_files: dict[Role, Path] = {}
 
     def run_alone(self) -> None:
@@ -87,11 +90,14 @@ class _Server:
             except OSError:  # A gallery on a read-only disk is served without the keys that it can spare.
                 if named or needed:
                     raise
+        own = frozenset({"localhost", options.host.lower()})
+        allowed = frozenset(name.lower() for name in options.allow_host)
         return Policy(
             keys=keys,
             trusts_local=loopback and not options.key_file,
             loopback=loopback,
-            names=frozenset(name.lower() for name in ["localhost", options.host, *options.allow_host]),
+            names=own | allowed,
+            aliases=allowed - own,
             max_body=options.max_body_mb << 20,
             max_uploads=options.max_queue,
         )

@@ -35,7 +35,7 @@ function factsView({ entry: { result }, seal }) {
     "Reason code": seal?.code,
     "Not checked": seal?.unchecked.join(", "),
     "Enrolled impression": seal?.impression,
-    "Verified": { true: "yes", false: `no: ${result.unverified?.join(", ")}` }[result.verified],
+    "Verified": result.verified ? "yes" : null,
     "Gallery revision": result.revision,
     "Model": result.model,
     "SHA-256": result.sha256,
@@ -67,6 +67,7 @@ export function detailView(row, zoom, select) {
     make("h2", {}, badge(row.kind), " ", headline(row)),
     make("p", { className: "quiet" }, whereabouts(row)),
     row.seal && result.error && make("p", { className: "error" }, `Part of this file could not be read: ${result.error}`),
+    result.verified === false && make("p", { className: "error" }, `This file is NOT verified as ${result.unverified.join(", ")}.`),
     row.seal && picturesView(row, zoom),
     make("div", { className: "context" }, factsView(row), previews.map((preview) => sheetView(preview, row, select))));
 }

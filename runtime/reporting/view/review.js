@@ -7,7 +7,7 @@ import { download } from "./download.js";
 import { LinkedZoom } from "./zoom.js";
 
 const ROWS_AT_ONCE = 200;
-const KEYS = "Keys: ↓ ↑ or J K move, A accepts, B accepts the second name, R rejects, U undoes, + − 0 zoom, M visits the marked places.";
+const KEYS = "Keys: ↓ ↑ or J K move, A accepts, B accepts the second name, R rejects, U undoes, +\u00a0−\u00a00 zoom, M visits the marked places.";
 const withKey = (label, key) => [label, make("kbd", { ariaHidden: "true" }, key)];
 
 export class Review {
@@ -20,6 +20,8 @@ export class Review {
   #row = null;
   #chosen = false; // Until a person chooses a row, the most doubtful so far is shown.
   #shown = null; // the row that the detail was drawn for
+  #drawnVerdict = null;
+  #items = new WeakMap(); // each row's element of the list
   #judged = []; // rows, to undo
   #zoom = new LinkedZoom();
   #visits = 0;
@@ -28,6 +30,10 @@ export class Review {
   #progress = make("p", { className: "progress", role: "status" });
   #search = make("input", { type: "search", placeholder: "Filter by file or name", ariaLabel: "Filter by file or name" });
   #list = make("ol", { className: "rows" });
+  #more = make("li", {}, button("Show more", () => {
+    this.#listed += ROWS_AT_ONCE;
+    this.#draw();
+  }));
   #detail = make("div", { className: "detail" });
   #verdict = make("div", { className: "tools" });
 
@@ -63,7 +69,13 @@ export class Review {
     if (!this.#rows.some(({ id }) => id === row.id)) [this.#kind, this.#search.value] = ["all", ""];
     [this.#row, this.#chosen] = [row, true];
     this.#draw();
-    if (this.#detail.getBoundingClientRect().top < 0) this.#detail.scrollIntoView();
+    const { top } = this.#detail.getBoundingClientRect();
+    // Beside the detail, the list must not move under the pointer.
+    if (top < 0 || top > this.#list.getBoundingClientRect().bottom) this.#reveal();
+  }
+
+  #reveal() {
+    this.#detail.parentElement.scrollIntoView();
   }
 
   #waits = (row) => row.kind === "review" && !this.#batch.verdictOf(row);
@@ -91,8 +103,11 @@ export class Review {
     }
     this.#select(next);
     if (failure) this.#status.fail(failure);
-    // The view has moved on, so what can be done with the accepted seal stays within reach.
-    else if (next !== row) this.#status.tell(`${whereabouts(row)}: ${this.#verdictText(row)}. `, verdict === "accepted" && this.#actionsFor(row, this.#status));
+    else {
+      // Where the view has moved on, what can be done with the accepted seal stays within reach.
+      const actions = next !== row && verdict === "accepted" && this.#actionsFor(row, this.#status);
+      this.#status.tell(`${whereabouts(row)}: ${this.#verdictText(row) ?? "no verdict"}; ${this.#state(this.#batch.rows())}. `, actions);
+    }
   }
 
   #visitMark() {
@@ -115,7 +130,9 @@ export class Review {
     }[event.key.toLowerCase()];
     if (!action) return;
     event.preventDefault();
+    const before = this.#row;
     action();
+    if (this.#row !== before) this.#reveal();
   }
 
   #draw() {
@@ -142,10 +159,15 @@ export class Review {
       chip.firstChild.textContent = count.toLocaleString("en");
       Object.assign(chip, { ariaPressed: chip.value === this.#kind, hidden: chip.value === "no seal" && !count });
     }
+    const unverified = [...this.#batch.entries.values()].filter(({ result }) => result.verified === false).length;
+    fill(this.#progress, `${counted(this.#batch.entries.size, "file")}, ${this.#state(all)}`,
+      unverified > 0 && [", ", make("b", { className: "error" }, `${unverified} NOT verified`)]);
+  }
+
+  #state(all) {
     const reviews = all.filter(({ kind }) => kind === "review");
     const waiting = reviews.filter(this.#waits).length;
-    const state = waiting ? `${counted(waiting, "review")} to go` : reviews.length ? "every review has a verdict" : "nothing to review";
-    this.#progress.textContent = `${counted(this.#batch.entries.size, "file")}, ${state}`;
+    return waiting ? `${counted(waiting, "review")} to go` : reviews.length ? "every review has a verdict" : "nothing to review";
   }
 
   #drawList() {
@@ -161,17 +183,11 @@ export class Review {
     }
   }
 
-  #more = make("li", {}, button("Show more", () => {
-    this.#listed += ROWS_AT_ONCE;
-    this.#draw();
-  }));
-
-  #items = new WeakMap();
-
   #itemFor(row) {
     if (!this.#items.has(row)) {
-      const label = [badge(row.kind), make("span", {}, whereabouts(row)), make("i"), make("small", {}, headline(row))];
-      this.#items.set(row, make("li", {}, button(label, () => this.#select(row))));
+      const fileAndPage = whereabouts(row).split(/[\\/]/).at(-1); // Its folders would leave no room for the name.
+      const label = [badge(row.kind), make("span", {}, fileAndPage), make("i"), make("small", {}, headline(row))];
+      this.#items.set(row, make("li", {}, button(label, () => this.#select(row), { title: whereabouts(row) })));
     }
     const item = this.#items.get(row);
     const verdict = this.#batch.verdictOf(row)?.verdict ?? "";
@@ -185,8 +201,6 @@ export class Review {
     const { verdict, verdict_name: name } = this.#batch.verdictOf(row) ?? {};
     return name ? `${verdict} as ${name}` : verdict;
   }
-
-  #drawnVerdict;
 
   #drawDetail() {
     const row = this.#row;

@@ -3,6 +3,7 @@ import { Status, boxOver, button, counted, figure, fill, make } from "../view/do
 import { call } from "./api.js";
 
 const PER_PAGE = 50;
+const TYPING_PAUSE = 200; // ms. A search reads every name, while scans wait for the gallery.
 
 export class GalleryList {
   #search;
@@ -15,7 +16,11 @@ export class GalleryList {
   constructor(root) {
     [this.#search, this.#pager, this.#list] = ["#search", "#pager", "#seals"].map((id) => root.querySelector(id));
     this.#list.before(this.#status.element);
-    this.#search.oninput = () => this.show(0);
+    let typing;
+    this.#search.oninput = () => {
+      clearTimeout(typing);
+      typing = setTimeout(() => this.show(0), TYPING_PAUSE);
+    };
   }
 
   show(offset = this.#offset) {

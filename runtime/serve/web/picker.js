@@ -110,6 +110,7 @@ export class Picker {
     crop.append(...this.#ignored.map((box) => boxOver(within(box), [right - left, bottom - top], "ignored", "not compared")));
     const ignore = (fields) => {
       this.#ignored = fields;
+      this.#status.tell(); // Its buttons would act on the earlier choice.
       this.#draw();
     };
     return figure("The crop",
