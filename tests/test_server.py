@@ -72,11 +72,19 @@ def long_pdf(pages):
     return file.getvalue()
 
 
-def start_upload(client, length, sent=b""):
+def start_upload(client, length, sent=b"", header=b""):
     connection = socket.create_connection(("127.0.0.1", client.base_url.port), timeout=20)
     connection.sendall(
-        b"POST /v1/identify HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s" % (length, sent)
+        b"POST /v1/identify HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n%s\r\n%s"
+        % (length, header, sent)
     )
+    return connection
+
+
+def admitted_upload(client, length):
+    """The server holds a place for it, and waits for its body."""
+    connection = start_upload(client, length, header=b"Expect: 100-continue\r\n")
+    assert connection.recv(99).startswith(b"HTTP/1.1 100")
     return connection
 
 
@@ -260,8 +268,8 @@ def test_workers_share_the_gallery_the_limits_and_the_metrics_and_a_dead_one_is_
 
         client.put("/v1/seals/new", content=stranger, headers=fresh).raise_for_status()
         assert names() == {"new"}
-        with start_upload(client, 99), start_upload(client, 99):  # one in each worker
-            eventually(lambda: client.post("/v1/identify", content=b"", headers=fresh).status_code == 503)
+        with admitted_upload(client, 99), admitted_upload(client, 99):
+            assert client.post("/v1/identify", content=b"", headers=fresh).status_code == 503
             for pid in (first := workers()):
                 os.kill(pid, signal.SIGKILL)
         eventually(lambda: len(set(workers()) - set(first)) == 2)
@@ -273,12 +281,11 @@ def test_workers_share_the_gallery_the_limits_and_the_metrics_and_a_dead_one_is_
             metrics["sealmatch_worker_deaths_total"] == 2 and metrics["process_resident_memory_bytes"] > 1e7
         )
 
-        with start_upload(client, len(SCAN), SCAN[:100]) as slow:
-            time.sleep(0.3)
+        with admitted_upload(client, len(SCAN)) as slow:
             last = workers()
             server.terminate()
             time.sleep(0.3)
-            slow.sendall(SCAN[100:])
+            slow.sendall(SCAN)
             assert b'"name":"oval-chop"' in slow.makefile("rb").read()
         assert server.wait(20) == 0 and not any(Path(f"/proc/{pid}").exists() for pid in last)
 
