@@ -51,6 +51,10 @@ def test_a_rim_and_a_straight_line_are_read_through_print_at_any_angle(down):
             assert [line.replace(" ", "") for line in seal.text] == ["HARBOURTRADERS", "PAID2048"]
 
 
+def test_a_straight_line_that_reaches_into_the_rim_keeps_its_ends(recognizer):
+    assert recognizer.identify(scan("chinese-company"), read=True)[0].text[1] == "发票专用章"
+
+
 def test_reading_changes_nothing_else(recognizer):
     for image in (
         scan("received"),

@@ -17,7 +17,6 @@ STRETCH = 1.35  # Letters are cut narrow to fit a rim.
 UPRIGHT = 0.9  # A line that is read with this confidence is the right way up...
 SURE = 0.95  # ...and with this in every character, no other view of it could do better.
 IDEOGRAPHS = "\u2e80"  # Scripts from here on put no space between words.
-SHORTEST = 2  # letters and digits; ornaments read as one
 
 
 @cache
@@ -57,11 +56,19 @@ def _main_rim_lines(inks: Inks, rim: Rim, config: ReadingConfig) -> tuple[list[s
         )
         reading = _best_reading(band[top:bottom, columns], plain[top:bottom, columns])
         if _counts(reading, config.rim_line):
+            columns = _read_part(columns, reading)
             if not lines:
                 free = np.arange(columns[-1] + 1, columns[-1] + 1 + length - len(columns)) % length
             lines.append(reading.text)
             cv2.fillPoly(inks.die, [rim.outline(top, bottom, columns)], 0)
     return lines, free
+
+
+def _read_part(columns: np.ndarray, reading: Reading) -> np.ndarray:
+    """Beyond its first and last characters may lie the ends of a straight line."""
+    half, way = 0.62 * float(np.median(np.diff(reading.places))), -1 if reading.upside_down else 1
+    first = min(max(0, int(reading.places[0] - half)), len(columns) - 1)
+    return columns[::way][first : max(first, int(reading.places[-1] + half)) + 1][::way]
 
 
 def _other_rim_lines(ink: np.ndarray, rim: Rim, free: np.ndarray, config: ReadingConfig) -> list[str]:
@@ -108,4 +115,6 @@ def _best_reading(line: np.ndarray, plain: np.ndarray) -> Reading:
 
 
 def _counts(reading: Reading, least: float) -> bool:
-    return reading.confidence >= least and sum(map(str.isalnum, reading.text)) >= SHORTEST
+    """An ornament reads as one character, but a branch's number is in brackets."""
+    letters = sum(map(str.isalnum, reading.text))
+    return reading.confidence >= least and (letters > 1 or (letters == 1 and reading.text[0] in "(\uff08"))
