@@ -38,7 +38,8 @@ def precompile(folder: Path, targets: Sequence[str | None]) -> None:
     """For these kinds of CPU; None is this one. Numba fixes its target as it starts, so each takes a process."""
     for target in targets:
         environment = os.environ | ({"NUMBA_CPU_NAME": target, "NUMBA_CPU_FEATURES": ""} if target else {})
-        if subprocess.run([sys.executable, "-m", __spec__.name, folder], env=environment).returncode:
+        command = [sys.executable, "-m", __spec__.name, str(folder.absolute())]
+        if subprocess.run(command, cwd=Path(__file__).parents[2], env=environment).returncode:
             raise SealmatchError(f"the kernels for {target or 'this CPU'} could not be written to {folder}")
 
 
