@@ -16,9 +16,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import cv2
+from typing_extensions import Self
 
 from runtime.backends import Backend, may_use_gpu, open_backend
 from runtime.bundle import load_bundle

@@ -10,7 +10,7 @@ from numba import extending, types
 from runtime.imaging.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def instruction(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -31,6 +31,7 @@ X86_LEVELS = {
 KEPT_SECONDS = 7 * 86400  # for a kernel that has been superseded, which another install may still use
 QUIET_MISSES = 3  # A few kernels take a moment, and need no explaining.
 
+_config: Any = numba.config
 gathered: dict[str, bytes] | None = None  # If set, it gets each file that is read or written.
 _misses = itertools.count()
 
@@ -47,15 +48,15 @@ def portable_targets() -> list[str]:
 
 def _folders(writing: bool = False) -> Iterator[Path]:
     """Each is read, and the first that can be is written."""
-    if numba.config.CACHE_DIR:
-        yield Path(numba.config.CACHE_DIR, "sealmatch")
+    if _config.CACHE_DIR:
+        yield Path(_config.CACHE_DIR, "sealmatch")
     yield INSTALLED
     yield from (folder / "kernels" for folder in cache_folders(writing))
 
 
 def _targets(own: tuple[str, str, str]) -> Iterator[tuple[str, str, str]]:
     yield own
-    if numba.config.CPU_NAME is None:
+    if _config.CPU_NAME is None:
         yield from ((own[0], name, "") for name in portable_targets())
 
 
@@ -65,7 +66,7 @@ class KernelCache(caching.NullCache):
         self._name = f"{function.__module__}.{function.__name__}"
 
     def _version(self) -> str:
-        settings = [getattr(numba.config, name) for name in SETTINGS]
+        settings = [getattr(_config, name) for name in SETTINGS]
         return f"{self._name}-{digest(self._function, self._recipe, VERSIONS, settings)}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -100,7 +101,7 @@ class KernelCache(caching.NullCache):
 
 
 def _note(event: str, path: Path, data: bytes) -> None:
-    if numba.config.DEBUG_CACHE:
+    if _config.DEBUG_CACHE:
         print(f"[cache] data {event} {path}")
     if gathered is not None:
         gathered[path.name] = data

@@ -62,7 +62,7 @@ def _parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[ob
         inner = list(value)
     elif isinstance(value, types.BaseTuple):  # The name of a named tuple's type leaves out its fields.
         yield value.name, getattr(value, "fields", None)
-        inner = list(value.types)
+        inner = list(getattr(value, "types", ()))
     elif isinstance(value, EnumMeta):
         yield list(value)
     elif isinstance(value, frozenset):
