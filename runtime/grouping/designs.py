@@ -4,7 +4,7 @@ Each die links to at most one that is commoner. So a blot that resembles two sea
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,8 +45,8 @@ def designs_of(stamps: Stamps, order: list[int], verdicts: dict[int, Verdict]) -
     graph: networkx.DiGraph[Die] = networkx.DiGraph()
     graph.add_nodes_from(ranked)
 
-    def join(links: Iterator[_Link]) -> None:
-        for link in sorted(links, key=lambda link: -link.strength):
+    def join(links: Iterable[_Link]) -> None:
+        for link in sorted(links, key=lambda link: (-link.strength, places[link.one], places[link.other])):
             commoner, rarer = sorted((link.one, link.other), key=places.__getitem__)
             if rarer.known is None and not graph.out_degree(rarer):
                 if link.same or not _stands_alone(rarer, commoner, config):
@@ -54,8 +54,13 @@ def designs_of(stamps: Stamps, order: list[int], verdicts: dict[int, Verdict]) -
                 else:
                     rarer.resembles = rarer.resembles or commoner
 
-    join(_verifier_links(stamps, dies, verdicts, config))
-    join(_encoder_links(stamps, graph, config))
+    links = list(_verifier_links(stamps, dies, verdicts, config))
+    weak = [link for link in links if link.strength < config.nearly_passes and link.other.known is None]
+    join(set(links).difference(weak))
+    join(_encoder_links(stamps, graph, weak, config))
+    for link in sorted(weak, key=lambda link: -link.strength):
+        commoner, rarer = sorted((link.one, link.other), key=places.__getitem__)
+        rarer.resembles = rarer.resembles or commoner
     designs = [
         sorted(design, key=places.__getitem__) for design in networkx.weakly_connected_components(graph)
     ]
@@ -86,9 +91,12 @@ def _verifier_links(
             yield _Link(1 + share, dies[one], dies[other], same=True)
 
 
-def _encoder_links(stamps: Stamps, graph: "networkx.DiGraph[Die]", config: GroupingConfig) -> Iterator[_Link]:
-    """For what is too worn to register. Among seals of one layout all are similar, so one must stand out."""
+def _encoder_links(
+    stamps: Stamps, graph: "networkx.DiGraph[Die]", weak: list[_Link], config: GroupingConfig
+) -> Iterator[_Link]:
+    """Among seals of one layout all are similar, so one must stand out, or be the verifier's choice too."""
     design = {die: n for n, dies in enumerate(networkx.weakly_connected_components(graph)) for die in dies}
+    seconded = {(design[one], design[other]) for _, *ends, _ in weak for one, other in (ends, ends[::-1])}
     owners = {key: die for die in graph for key in die.stamps[: config.templates]}
     table = stamps.table(list(owners))
     loose = [die for die in graph if die.known is None and not graph.out_degree(die)]
@@ -101,5 +109,7 @@ def _encoder_links(stamps: Stamps, graph: "networkx.DiGraph[Die]", config: Group
         if others:
             best, similarity = others[0]
             rival = next((score for other, score in others if design[other] != design[best]), 0)
-            if similarity >= max(config.similar, rival + config.stands_out):
+            outnumbered = len(best.stamps) >= config.outnumbered * len(die.stamps)
+            agreed = outnumbered and (design[die], design[best]) in seconded
+            if agreed or similarity >= max(config.similar, rival + config.stands_out):
                 yield _Link(similarity, die, best)

@@ -64,7 +64,7 @@ def group(
         ):
             occurrences = dict(_occurrences(stamps, dies, late, subfolder))
             pictures |= {one.image: stamps.by_id[key] for key, one in occurrences.items() if one.image}
-            resembles = name_of[dies[0].resembles] if dies[0].resembles else None
+            resembles = name_of[near] if (near := dies[0].resembles) and near not in dies else None
             if occurrences:
                 groups.append(Group(name, bool(dies[0].known), tuple(occurrences.values()), resembles, text))
         grouping = Grouping(tuple(groups), work.errors())
