@@ -176,7 +176,8 @@ class Recognizer:
         if self._bundle.kind != "sealmatch":
             raise InputError("grouping needs a model that can verify")
         folder = Path(output).resolve()
-        found = find_files(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+        given: Iterable[PathLike] = [paths] if isinstance(paths, str | os.PathLike) else paths
+        found = find_files(os.fspath(path) for path in given)
         files = {os.path.realpath(file): file for file in found}  # A file that is named twice counts once.
         outside = [file for real, file in files.items() if not real.startswith(os.path.join(folder, ""))]
         if files and not outside:

@@ -58,6 +58,16 @@ def test_designs_are_grouped_a_second_die_is_apart_and_the_folder_enrolls(pile, 
         assert not recognizer.verify("group-0001", scan("forged"))
 
 
+def test_two_dies_that_are_both_common_keep_a_group_each_and_say_so(tmp_path):
+    for name in ("chinese-company", "forged"):
+        for degrees in (0, 90, 200):
+            cv2.imwrite(str(tmp_path / f"{name}.{degrees}.png"), turned(scan(name), degrees))
+    with Recognizer(None) as recognizer:
+        first, second = recognizer.group(tmp_path, tmp_path / "groups").groups
+    assert [list(seals_of(group).values()) for group in (first, second)] == [[3], [3]]
+    assert (first.resembles, second.resembles) == (None, first.name)
+
+
 @pytest.mark.parametrize("stopped_at", ["reading", "checking"])
 def test_a_run_resumes_to_the_same_result(pile, tmp_path, stopped_at):
     seen = Counter()

@@ -18,7 +18,7 @@ from runtime.grouping.dies import best_first, sort_into_dies
 from runtime.grouping.folder import write_folder
 from runtime.grouping.groups import Group, Grouping, Occurrence, Status
 from runtime.grouping.stamps import Panel, Stamps
-from runtime.grouping.work import Work
+from runtime.grouping.work import Stamp, Work
 from runtime.pipeline import file_version, in_order
 from runtime.retrieve.model import Model
 
@@ -58,7 +58,8 @@ def group(
         taken = {name.casefold() for name in gallery.names()}
         names = list(_names(designs, texts, taken))
         name_of = {die: name for dies, name in zip(designs, names, strict=True) for die in dies}
-        groups, pictures = [], {}
+        groups: list[Group] = []
+        pictures: dict[str, Stamp] = {}
         for dies, name, subfolder, late, text in zip(
             designs, names, _subfolders(names), passed, texts, strict=True
         ):

@@ -76,7 +76,10 @@ class Panel:
             Crop(one.crop, 1, self._stamps.by_id[key].facts.dpi, None)
             for key, one in zip(ids, queries, strict=True)
         ]
-        return [found and found.seal for found in self._examiner.examine(cut, queries, self.index.table())]
+        return [
+            found.seal if found else None
+            for found in self._examiner.examine(cut, queries, self.index.table())
+        ]
 
     def close(self) -> None:
         self._gallery.close()

@@ -31,7 +31,7 @@ class Box(NamedTuple):
 
     def cut(self, ink: np.ndarray) -> np.ndarray:
         move = cv2.getRotationMatrix2D(self.centre, self.degrees, 1)
-        move[:, 2] += np.divide(self.size, 2) - self.centre
+        move[:, 2] = move[:, 2] + np.divide(self.size, 2) - self.centre
         return cv2.warpAffine(ink, move, (round(self.size[0]), round(self.size[1])), flags=cv2.INTER_CUBIC)
 
     def outline(self) -> np.ndarray:
