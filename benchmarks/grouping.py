@@ -10,14 +10,13 @@ from random import Random
 
 import cv2
 
-from benchmarks.figures import Bench, Figure
+from benchmarks.figures import Bench, Figure, share
 from benchmarks.real import design_of
 from runtime.grouping.groups import Grouping
 from train.generator.impression import CLEAN, WORN, press
 from train.generator.registries import Registry
 
 SEALS, IMPRESSIONS_EACH = 2000, 10
-ARMETA_IMPRESSIONS = 55  # Three more stamps on those pages are other firms'.
 
 
 def pairwise(name: str, truth: Mapping[str, Hashable], grouping: Grouping) -> Iterator[Figure]:
@@ -51,9 +50,10 @@ def real_groups(bench: Bench) -> Iterator[Figure]:
     with open(bench.real / "pages.csv", encoding="utf-8") as table:
         boxed = [row for row in csv.DictReader(table) if row["page"].startswith("armeta") and row["kind"]]
     homes = [_group_at(grouping, row) for row in boxed]
-    ((_, largest),) = Counter(filter(None, homes)).most_common(1)
-    label = f"Armeta impressions on real pages in one group ({largest} of {ARMETA_IMPRESSIONS})"
-    yield Figure(label, 100 * largest / ARMETA_IMPRESSIONS, "%", at_least=95)
+    ((largest, _),) = Counter(filter(None, homes)).most_common(1)
+    yield share(
+        "Armeta impressions on real pages in one group", (home == largest for home in homes), at_least=95
+    )
 
 
 def _group_at(grouping: Grouping, row: Mapping[str, str]) -> str | None:

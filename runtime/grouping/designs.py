@@ -57,7 +57,11 @@ def designs_of(stamps: Stamps, order: list[int], verdicts: dict[int, Verdict]) -
     links = list(_verifier_links(stamps, dies, verdicts, config))
     weak = [link for link in links if link.strength < config.nearly_passes and link.other.known is None]
     join(set(links).difference(weak))
-    join(_encoder_links(stamps, graph, weak, config))
+    for _ in range(config.rounds):
+        linked = graph.number_of_edges()
+        join(_encoder_links(stamps, graph, weak, config))
+        if graph.number_of_edges() == linked:
+            break
     for link in sorted(weak, key=lambda link: -link.strength):
         commoner, rarer = sorted((link.one, link.other), key=places.__getitem__)
         rarer.resembles = rarer.resembles or commoner
@@ -95,21 +99,20 @@ def _encoder_links(
     stamps: Stamps, graph: "networkx.DiGraph[Die]", weak: list[_Link], config: GroupingConfig
 ) -> Iterator[_Link]:
     """Among seals of one layout all are similar, so one must stand out, or be the verifier's choice too."""
-    design = {die: n for n, dies in enumerate(networkx.weakly_connected_components(graph)) for die in dies}
+    heads = [die for die in graph if not graph.out_degree(die)]
+    design = {die: head for head in heads for die in (head, *networkx.ancestors(graph, head))}
     seconded = {(design[one], design[other]) for _, *ends, _ in weak for one, other in (ends, ends[::-1])}
     owners = {key: die for die in graph for key in die.stamps[: config.templates]}
     table = stamps.table(list(owners))
-    loose = [die for die in graph if die.known is None and not graph.out_degree(die)]
+    loose = [die for die in heads if die.known is None]
     for die, near in zip(loose, stamps.nearest([die.stamps[0] for die in loose], table), strict=True):
         others = [
-            (other, score)
-            for entry, score in near
-            if design[other := owners[entry.impression]] != design[die]
+            (other, score) for entry, score in near if (other := design[owners[entry.impression]]) is not die
         ]
         if others:
             best, similarity = others[0]
-            rival = next((score for other, score in others if design[other] != design[best]), 0)
-            outnumbered = len(best.stamps) >= config.outnumbered * len(die.stamps)
-            agreed = outnumbered and (design[die], design[best]) in seconded
-            if agreed or similarity >= max(config.similar, rival + config.stands_out):
+            rival = next((score for other, score in others if other is not best), 0)
+            least = config.similar if 1 in (len(die.stamps), len(best.stamps)) else config.very_similar
+            agreed = (die, best) in seconded and len(best.stamps) >= config.outnumbered * len(die.stamps)
+            if similarity >= (config.similar if agreed else max(least, rival + config.stands_out)):
                 yield _Link(similarity, die, best)

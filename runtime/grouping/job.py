@@ -65,7 +65,7 @@ def group(
         ):
             occurrences = dict(_occurrences(stamps, dies, late, subfolder))
             pictures |= {one.image: stamps.by_id[key] for key, one in occurrences.items() if one.image}
-            resembles = name_of[near] if (near := dies[0].resembles) and near not in dies else None
+            resembles = name_of.get(near) if (near := dies[0].resembles) and near not in dies else None
             if occurrences:
                 groups.append(Group(name, bool(dies[0].known), tuple(occurrences.values()), resembles, text))
         grouping = Grouping(tuple(groups), work.errors())
@@ -76,7 +76,9 @@ def group(
 def _designs(stamps: Stamps, settings: Settings) -> list[list[Die]]:
     order = best_first(stamps, settings.threads, settings.progress)
     unnamed = [key for key in order if not stamps.by_id[key].facts.matches]
-    return designs_of(stamps, order, sort_into_dies(stamps, unnamed, settings.threads, settings.progress))
+    designs = designs_of(stamps, order, sort_into_dies(stamps, unnamed, settings.threads, settings.progress))
+    sure = {key for key, stamp in stamps.by_id.items() if not stamp.facts.tentative}
+    return [dies for dies in designs if any(sure.intersection(die.stamps) for die in dies)]
 
 
 def _passing(stamps: Stamps, dies: list[Die]) -> set[int]:

@@ -36,6 +36,7 @@ class Facts(NamedTuple):
     known: str | None = None  # the enrolled name that it matches or resembles
     matches: bool = False
     score: float = 0
+    tentative: bool = False  # It counts only in a group with a sure stamp.
 
 
 class Stamp(NamedTuple):
