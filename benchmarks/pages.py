@@ -1,8 +1,9 @@
-"""Detection on real pages, and the speed and memory of whole documents."""
+"""Detection on real and generated pages, and the speed and memory of whole documents."""
 
 import csv
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from random import Random
 
 import cv2
@@ -14,10 +15,15 @@ from benchmarks.figures import Bench, Figure, latency, milliseconds, share
 from benchmarks.processes import measured, sealmatch
 from benchmarks.real import design_of, enroll_all, matched, nearest, read_seals
 from runtime import Recognizer
-from runtime.samples import TEMPLATES
+from runtime.io.page import Page
+from runtime.results import Box
+from runtime.samples import SAMPLES, TEMPLATES
 from train.generator.designs import design
 from train.generator.impression import CLEAN, press
-from train.generator.pages import stamped_page
+from train.generator.pages import StampedPage, stamped_page
+from train.generator.scenes import KINDS, scene
+from train.generator.scenes.capture import photograph
+from train.generator.scenes.stock import Stock
 
 A4 = (3508, 2480)
 
@@ -64,14 +70,30 @@ def real_pages(bench: Bench) -> Iterator[Figure]:
                 tallies[label, "logos"] += [
                     any(overlap(s.box, box) >= 0.5 for s in spare) for box in kinds["logo"]
                 ]
+                if label == "strangers" and kinds["logo"]:
+                    every = recognizer.identify(image, all_marks=True)
+                    tallies[label, "all logos"] += [
+                        any(overlap(s.box, box) >= 0.5 for s in every) for box in kinds["logo"]
+                    ]
+                if label == "strangers" and len(kinds["stamp"]) == 1:
+                    tallies[label, "enrolls"].append(_enrolls(recognizer, image, kinds["stamp"][0]))
                 tallies[label, "true"] += [False for seal in spare if not _on_logo(seal.box, kinds["logo"])]
     for label in ("strangers", "enrolled"):
         yield share(f"{label}: recall, colour and gray pages", tallies[label, "colour"], at_least=97)
         yield share(f"{label}: recall, 1-bit pages", tallies[label, "1-bit"], at_least=90)
         yield share(f"{label}: precision", tallies[label, "true"], at_least=92)
-        yield share(f"{label}: recall of printed logos", tallies[label, "logos"])
+        yield share(f"{label}: printed logos reported", tallies[label, "logos"])
+    yield share("printed logos reported with all marks", tallies["strangers", "all logos"])
+    yield share(
+        "pages with one stamp that offer it, and it alone, to enroll", tallies["strangers", "enrolls"]
+    )
     yield share("top-1 from the page is that of the true crop", tallies["enrolled", "named"], at_least=98)
     yield share("the same among the stamps that were found", tallies["enrolled", "named if found"])
+
+
+def _enrolls(recognizer: Recognizer, image: np.ndarray, stamp: list[int]) -> bool:
+    boxes = recognizer.locate(Page(1, image))
+    return len(boxes) == 1 and overlap(boxes[0] or (0, 0, 1, 1), stamp) >= 0.5
 
 
 def _name_from_true_crop(recognizer: Recognizer, page: np.ndarray, box: list[int]) -> str | None:
@@ -80,6 +102,72 @@ def _name_from_true_crop(recognizer: Recognizer, page: np.ndarray, box: list[int
         page[max(0, box[1] - 8) : box[3] + 8, max(0, box[0] - 8) : box[2] + 8], mode="crop"
     )
     return design_of(matched(seals))
+
+
+def photos(bench: Bench) -> Iterator[Figure]:
+    """The real pages as a phone of 12 million pixels would show them: tilted, on a desk, in a shadow."""
+    assert bench.real
+    kept: dict[str, list[bool]] = defaultdict(list)
+    files = sorted((bench.real / "pages").iterdir())
+    with bench.recognizer() as recognizer:
+        enroll_all(recognizer, {name: images[0] for name, images in read_seals(bench.real / "seals").items()})
+        for file in files[:: max(1, round(1 / bench.scale))]:
+            image = np.asarray(cv2.imread(str(file)))
+            if not (on_page := Counter(seal.name for seal in recognizer.identify(image) if seal.name)):
+                continue
+            photo = photograph(Stock(Random(file.name), held_out=True), StampedPage(image, []), 4000).image
+            on_photo = Counter(seal.name for seal in recognizer.identify(photo))
+            for kind in ("all", "1-bit" if file.name.startswith("staver") else "colour and gray"):
+                kept[kind] += [
+                    place < on_photo[name] for name, count in on_page.items() for place in range(count)
+                ]
+    for kind, outcomes in kept.items():
+        target = {"at_least": 92.0} if kind == "all" else {}
+        yield share(f"matched on the page, and on its photo: {kind}", outcomes, **target)
+
+
+def tally(page: StampedPage, boxes: Sequence[Box]) -> tuple[list[bool], int]:
+    """Which stamps were found, and how many other boxes there are. A stamp far over the edge counts neither way."""
+    spare, found = list(boxes), []
+    for mark, box in zip(page.marks, page.boxes.tolist(), strict=True):
+        overlaps = [overlap(one, box) for one in spare]
+        if not mark.printed:
+            if hit := max(overlaps, default=0) >= 0.5:
+                spare.pop(int(np.argmax(overlaps)))
+            found += [hit] * (overlap(box, mark.box.tolist()) > 0.75)
+    return found, len(spare)
+
+
+def scenes(bench: Bench) -> Iterator[Figure]:
+    """With nothing enrolled. The designs, typefaces' texts and layouts are drawn from the held-out stream."""
+    with bench.recognizer() as recognizer:
+        for kind in (kind for kind in KINDS if kind != "close-up"):
+            pages = (scene(n, held_out=True, kind=kind, icons=bench.icons) for n in range(bench.count(100)))
+            found, others = zip(
+                *(tally(page, [seal.box for seal in recognizer.identify(page.image)]) for page in pages),
+                strict=True,
+            )
+            if any(found):
+                yield share(f"{kind}: recall", chain(*found), at_least=97)
+            yield Figure(f"{kind}: other boxes a page", float(np.mean(others)), "", at_most=0.1)
+
+
+def large_images(bench: Bench) -> Iterator[Figure]:
+    """Time and memory against the pixels."""
+    page = np.asarray(cv2.imread(str(SAMPLES / "scans" / "page.jpg")))
+    with bench.recognizer(bench.scratch / "large.db") as recognizer:
+        enroll_all(recognizer, {name: np.asarray(cv2.imread(str(file))) for name, file in TEMPLATES.items()})
+        for side in (2, 4, 6):
+            image = np.full((side * page.shape[0], side * page.shape[1], 3), 255, np.uint8)
+            image[: page.shape[0], : page.shape[1]] = page
+            millions = image.size / 3e6
+            times = milliseconds(recognizer.identify, [image] * 5)
+            yield Figure(
+                f"image of {millions:.0f} million pixels, for each million", np.median(times) / millions, "ms"
+            )
+    Image.new("RGBA", (9000, 9000), (255, 0, 0, 20)).save(bench.scratch / "large.png", compress_level=1)
+    _, peak = measured(sealmatch(bench, "identify", bench.scratch / "large.db", bench.scratch / "large.png"))
+    yield Figure("peak memory, RGBA PNG of 81 million pixels", peak, "MB")
 
 
 def documents(bench: Bench) -> Iterator[Figure]:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from runtime.backends import Backend
-from runtime.detect.crops import MARGIN, Crop, Mode, template_crops
+from runtime.detect.crops import Crop, Mode, template_crops
 from runtime.errors import InputError
 from runtime.gallery.crops import encode
 from runtime.gallery.store import Impression
@@ -69,7 +69,7 @@ def _prepare(model: Model, source: Source, choice: Choice, checkpoint: Callable[
 def prepare_crop(
     model: Model, crop: Crop, aligned: Aligned, digest: str, ignore: tuple[Box, ...] = ()
 ) -> Prepared:
-    pixels, dpi, (x, y) = crop.pixels, crop.dpi, _origin(crop)
+    pixels, dpi, (x, y) = crop.pixels, crop.dpi, crop.origin
     if 2 * aligned.radius < LOOSE * max(pixels.shape):  # The gallery keeps no document text.
         left, top, right, bottom = aligned.close_up
         pixels, x, y = pixels[top:bottom, left:right], x + left, y + top
@@ -82,13 +82,6 @@ def prepare_crop(
     aligned = replace(aligned, ignored=tuple(_within(box, kept, scale) for box in sorted(set(ignore))))
     png = encode(pixels, aligned.ignored)
     return Prepared(Impression(digest, png, dpi, model.describe([aligned])[0]), aligned)
-
-
-def _origin(crop: Crop) -> tuple[int, int]:
-    left, top, right, bottom = crop.box or (0, 0, 0, 0)
-    exact = crop.pixels.shape[:2] == (bottom - top, right - left)
-    margin = 0 if exact else round(MARGIN * max(right - left, bottom - top))
-    return max(0, left - margin), max(0, top - margin)
 
 
 def checked_box(box: object) -> Box:
@@ -148,7 +141,7 @@ def _chosen(page: Page, box: Box) -> Crop:
             f"the box {left},{top},{right},{bottom} is not within the page's {width} x {height} pixels"
         )
     check_size(right - left, bottom - top)
-    return Crop(page.cut(box), page.number, page.dpi, box)
+    return Crop(page.cut(box), page.number, page.dpi, box, origin=(left, top))
 
 
 def _digest(pixels: np.ndarray) -> str:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from runtime import reading
-from runtime.detect.crops import Crop, Mode, find_crops, without_double_readings
+from runtime.detect.crops import Crop, Mode, find_crops
 from runtime.enrollment import aligned_crops
 from runtime.errors import GalleryError, InputError
 from runtime.examine import Finding
@@ -53,9 +53,7 @@ class _Draft:
     sha256: str | None = None
     pages: int = 0
     errors: list[str] = field(default_factory=list)
-    readings: list[tuple[Finding, bool]] = field(
-        default_factory=list
-    )  # with whether each is of a whole image
+    findings: list[Finding] = field(default_factory=list)
     previews: list[evidence.Preview] = field(default_factory=list)
 
 
@@ -138,10 +136,10 @@ class Pipeline:
             queries = aligned_crops(self._backend, crops)
         with self._stage("match"):
             findings = self._examiner.examine(crops, queries, table, options.claims, options.evidence)
-        for (draft, crop), query, finding in zip(waiting, queries, findings, strict=True):
+        for (draft, _), query, finding in zip(waiting, queries, findings, strict=True):
             if finding:
                 finding = self._with_text(finding, query) if options.read else finding
-                draft.readings.append((finding, crop.box is None))
+                draft.findings.append(finding)
 
     def _with_text(self, finding: Finding, query: Aligned) -> Finding:
         with self._stage("text"):
@@ -150,8 +148,7 @@ class Pipeline:
         return replace(finding, seal=replace(finding.seal, text=text), claims=claims)
 
     def _result(self, draft: _Draft, claims: Sequence[str], revision: int) -> Result:
-        kept = set(map(id, without_double_readings([(one.seal, whole) for one, whole in draft.readings])))
-        findings = [finding for finding, _ in draft.readings if id(finding.seal) in kept]
+        findings = draft.findings
         unverified = tuple(claims) if draft.errors else _unverified(findings, claims)
         return Result(
             file=draft.file,

@@ -1,14 +1,29 @@
 """Finding seals on whole pages."""
 
 import random
+from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 from support import NAMES, scan, scan_file, sheet, template, verdicts
 
+from benchmarks.pages import overlap, tally
 from runtime import InputError, Recognizer
+from runtime.backends import open_backend
+from runtime.bundle import load_bundle
+from runtime.detect.crops import find_crops
+from runtime.detect.light import flatten
+from runtime.io.page import Page
 from train.generator.attacks import turned
+from train.generator.pages import StampedPage
+from train.generator.scenes import KINDS, scene
+from train.generator.scenes.capture import photograph
+from train.generator.scenes.stock import Stock
+
+DATA = Path(__file__).parent / "data"
+NAME = "chinese-company"
 
 
 def test_the_sample_page_has_two_seals_best_first(recognizer):
@@ -113,3 +128,165 @@ def test_a_page_number_is_no_seal(recognizer):
     page = sheet()
     cv2.putText(page, "Page 2", (580, 1560), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (20, 20, 20), 1, cv2.LINE_AA)
     assert recognizer.identify(page) == []
+
+
+@pytest.fixture(scope="module")
+def crops_of():
+    """The crops of an image, with some settings of detection changed."""
+    bundle = load_bundle()
+    backend = open_backend("cpu", bundle)
+
+    def crops_of(image, mode="auto", **settings):
+        config = replace(bundle.config, detection=replace(bundle.config.detection, **settings))
+        return find_crops(backend, replace(bundle, config=config), Page(1, image), mode)
+
+    return crops_of
+
+
+def stamps(crops):
+    return [crop.box for crop in crops if not crop.tentative]
+
+
+def sized(image, length):
+    scale = length / max(image.shape)
+    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
+@pytest.mark.parametrize("length", [400, 700, 1070, 2400])
+def test_a_cutting_of_a_seal_and_its_forgery_at_any_size(recognizer, length):
+    result = recognizer.verify(NAME, sized(cv2.imread(str(DATA / "cutting.jpg")), length))
+    assert len(result.seals) == 2 and not result
+
+
+def test_a_thumbnail_of_a_page_gives_its_seal_and_stores_that_alone():
+    with Recognizer(None) as recognizer:
+        (seal,) = recognizer.identify(DATA / "thumbnail.jpg")
+        assert overlap(seal.box, (205, 375, 315, 485)) > 0.7
+        recognizer.enroll(NAME, DATA / "thumbnail.jpg")
+        assert max(cv2.imdecode(np.frombuffer(recognizer.impressions(NAME)[0], np.uint8), 1).shape) < 160
+        with pytest.raises(InputError, match="no seal"):
+            recognizer.enroll("page", sized(sheet(), 500))
+
+
+def test_a_vouchers_title_is_no_seal(recognizer):
+    assert [seal.candidates[0].name for seal in recognizer.identify(DATA / "voucher.jpg")] == [NAME]
+
+
+def test_a_sheet_of_200_stamps(crops_of):
+    cell = cv2.copyMakeBorder(sized(template(NAME), 130), 8, 8, 8, 8, cv2.BORDER_REPLICATE)
+    assert len(stamps(crops_of(np.tile(cell, (17, 12, 1))))) == 204
+
+
+def test_a_long_screenshot_needs_finer_scales(recognizer, crops_of, page):
+    long = np.vstack([sized(page, 1170)] * 12)
+    assert verdicts(recognizer.identify(long)) == [("match", NAME)] * 12
+    assert len(stamps(crops_of(long, finer_scales=False))) < 12
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_seals_anywhere_on_a_plan_are_each_found_once(crops_of, seed):
+    draw, plan = random.Random(seed), np.full((7022, 9933), 255, np.uint8)
+    plan[::400], plan[:, ::700] = 0, 0
+    seal = sized(template("office-stamp"), 200).min(axis=2)
+    corners = [(1600 * n + draw.randrange(1300), draw.randrange(6800)) for n in range(6)]
+    for x, y in corners:
+        plan[y : y + len(seal), x : x + seal.shape[1]] = seal
+    assert np.array(sorted(stamps(crops_of(plan))))[:, :2] == pytest.approx(np.array(corners), abs=40)
+
+
+def test_a_seal_that_fills_a_large_image_needs_the_thumbnail(crops_of):
+    large = sized(scan("stranger"), 1200)
+    assert stamps(crops_of(large)) == [None]
+    assert stamps(crops_of(large, thumbnail=False)) != [None]
+
+
+def test_a_sure_outline_saves_the_search_and_changes_nothing(crops_of):
+    blind = {"confidence": 2, "tentative": 2}  # so that a search would find nothing
+    assert (
+        stamps(crops_of(scan(NAME), **blind))
+        == stamps(crops_of(scan(NAME), outline_shortcut=False))
+        == [None]
+    )
+    assert stamps(crops_of(scan(NAME), outline_shortcut=False, **blind)) == []
+
+
+@pytest.mark.parametrize("length", [300, 900])
+def test_a_picture_with_no_seal_gives_none(recognizer, length):
+    noise = np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8)
+    sky = cv2.resize(noise[:3, :4], (400, 300), interpolation=cv2.INTER_CUBIC)
+    for picture in (noise, sky, sheet()[180:600, 100:700], sheet()):
+        assert recognizer.identify(sized(picture, length)) == []
+
+
+def test_flattening_leaves_ink_and_takes_out_a_hard_shadow():
+    picture = np.full((200, 300, 3), (160, 220, 250), np.uint8)
+    picture[60:90, 40:60] //= 4
+    picture[60:90, 240:260] //= 4
+    picture[:, 150:] //= 2
+    expected = np.full_like(picture, 255)
+    expected[60:90, 40:60] = expected[60:90, 240:260] = 63
+    assert np.abs(flatten(picture, 72).astype(int) - expected).max() <= 3
+
+
+def test_a_pale_seal_on_a_dark_desk_needs_flat_light(crops_of):
+    photo = np.full((2600, 1950, 3), (50, 80, 120), np.uint8)
+    pale = cv2.cvtColor(255 - (255 - template("office-stamp")) // 4, cv2.COLOR_BGR2GRAY)
+    photo[400:2154, 350:1590] = sheet((cv2.merge([pale] * 3), 700, 1100))
+    photo[:, 1170:] //= 2
+    assert stamps(crops_of(photo)) == [pytest.approx((1050, 1500, 1300, 1750), abs=45)]
+    assert stamps(crops_of(photo, flatten_light=False)) != [pytest.approx((1050, 1500, 1300, 1750), abs=45)]
+
+
+def test_a_shadows_edge_is_taken_out_of_a_crop_and_even_light_is_left(recognizer, crops_of, page):
+    shaded = page.copy()
+    shaded[:, 820:] //= 2
+    assert verdicts(recognizer.identify(shaded)) == [("match", NAME)]
+    assert [crops_of(shaded, flatten_crops=flat)[0].pixels[0, -1, 0] for flat in (True, False)] == [255, 127]
+    assert crops_of(page // 2)[0].pixels.max() == 127
+
+
+def test_a_tilted_photo_gives_its_seal(recognizer, page):
+    for seed in range(3):
+        photo = photograph(Stock(random.Random(seed), held_out=True), StampedPage(page, []), 2000).image
+        assert recognizer.identify(photo)[0].candidates[0].name == NAME
+
+
+def test_the_box_classifier_clears_up_doubtful_boxes(crops_of):
+    pages = [scene(n, held_out=True, kind="name chops") for n in range(10)]
+
+    def mistakes(**settings):
+        tallies = [tally(page, stamps(crops_of(page.image, **settings))) for page in pages]
+        return sum(found.count(False) + others for found, others in tallies)
+
+    assert mistakes() < mistakes(box_classifier=False)
+
+
+def letterhead(*stamps):
+    logo = np.full((150, 150, 3), 255, np.uint8)
+    cv2.circle(logo, (75, 75), 70, (150, 60, 20), -1, cv2.LINE_AA)
+    cv2.fillPoly(logo, [np.array([[0, 65], [149, 65], [75, 100]])], (255, 255, 255), cv2.LINE_AA)
+    page = sheet(*stamps)
+    page[30:180, 950:1100] = logo
+    return logo, page
+
+
+def test_a_printed_logo_is_reported_only_if_enrolled_or_asked_for(crops_of):
+    logo, unstamped = letterhead()
+    _, stamped = letterhead((template(NAME), 700, 1100))
+    assert len(stamps(crops_of(unstamped, tell_print=False))) == 1
+    with Recognizer(None) as recognizer:
+        assert recognizer.identify(unstamped) == []
+        assert len(recognizer.identify(unstamped, all_marks=True)) == 1
+        with pytest.raises(InputError, match="no seal"):
+            recognizer.enroll("letter", unstamped)
+        recognizer.enroll(NAME, stamped)
+        assert recognizer.identify(unstamped) == []
+        recognizer.enroll("logo", cv2.copyMakeBorder(logo, 400, 400, 400, 400, cv2.BORDER_REPLICATE))
+        assert {seal.name for seal in recognizer.identify(stamped)} == {NAME, "logo"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_scene_has_true_boxes_that_detection_mostly_finds(crops_of, kind):
+    page = scene(0, held_out=True, kind=kind)
+    found, others = tally(page, stamps(crops_of(page.image, "page")))
+    assert found.count(False) <= 1 + len(found) / 4 and others <= 2 + len(found) / 10

@@ -1,55 +1,64 @@
-"""A page to boxes: the detector looks at all of it in low resolution, and the box classifier closely at doubtful boxes."""
+"""The detector's cells, each of which votes for a box, to marks on the image."""
 
-import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from runtime.backends import Backend
-from runtime.bundle import Bundle
-from runtime.imaging.ink import extract_ink
+from runtime.detect.config import DetectionConfig
+from runtime.detect.sheets import STRIDE, Sheet
 from runtime.imaging.jit import kernel
-from runtime.imaging.shrink import shrink
-from runtime.io.page import Page
 from runtime.results import Box
 
-STRIDE = 16
-ZOOM = 2.75  # from the sheet to a tile: 150 dpi on A4
-DOUBTFUL = (0.15, 0.9)  # the detector's confidences that get a close look...
-MOST_SIFTED = 24  # ...for the best so many
-SIFTERS_SAY = 0.4  # in a box's logit
+SMALLEST = 4  # pixels of the image
 
 
 @dataclass(frozen=True)
-class Overview:
-    """A page's ink on the detector's upright sheet. A page that is wider than tall lies transposed."""
+class Mark:
+    """A stamp or a printed mark."""
 
-    ink: np.ndarray
-    scale: float
-    transposed: bool
+    box: Box
+    confidence: float  # that it is either
+    printed: float  # the logit that it is a printed one
+    scale: float  # of the view on which it was seen
 
-    def on_page(self, boxes: np.ndarray) -> np.ndarray:
-        return np.asarray(boxes[:, [1, 0, 3, 2] if self.transposed else [0, 1, 2, 3]] / self.scale)
+    @property
+    def area(self) -> int:
+        left, top, right, bottom = self.box
+        return (right - left) * (bottom - top)
+
+    @property
+    def length(self) -> int:
+        left, top, right, bottom = self.box
+        return max(right - left, bottom - top)
 
 
-def overview(pixels: np.ndarray, height: int, width: int) -> Overview:
-    transposed = pixels.shape[1] > pixels.shape[0]
-    if transposed:
-        height, width = width, height
-    scale = min(height / pixels.shape[0], width / pixels.shape[1])
-    rows, columns = (max(1, round(length * scale)) for length in pixels.shape[:2])
-    ink = np.zeros((height, width, 2), np.uint8)
-    extract_ink(shrink(pixels, columns, rows), ink, 0, 0)
-    return Overview(cv2.transpose(ink) if transposed else ink, scale, transposed)
+def marks_on(
+    sheet: Sheet, maps: np.ndarray, shape: tuple[int, ...], least: float, config: DetectionConfig
+) -> list[Mark]:
+    """From the detector's maps of one sheet, for an image of `shape`."""
+    marks, (height, width) = [], shape[:2]
+    for view in sheet.views:
+        _, top, _, bottom = view.place
+        votes = merge_votes(np.ascontiguousarray(maps[:, top // STRIDE : -(-bottom // STRIDE)]), least)
+        if not len(votes):
+            continue
+        boxes = view.on_image(votes).round().clip(0, (width, height) * 2).astype(int).tolist()
+        for (x0, y0, x1, y1), (confidence, printed) in zip(boxes, votes[:, 4:].tolist(), strict=True):
+            # What is small on the thumbnail, the overview shows better.
+            smallest = config.least_on_thumbnail / view.scale if view.is_thumbnail else 0
+            if min(x1 - x0, y1 - y0) >= SMALLEST and max(x1 - x0, y1 - y0) >= smallest:
+                doubted = confidence ** (config.thumbnail_doubt if view.is_thumbnail else 1)
+                marks.append(Mark((x0, y0, x1, y1), doubted, printed, view.scale))
+    return marks
 
 
 @kernel
 def merge_votes(maps: np.ndarray, least: float) -> np.ndarray:
-    """Rows of a box and its confidence, best first. Cells that saw the same seal are averaged."""
-    confidences, lefts, tops, rights, bottoms = maps.reshape(5, -1)
+    """Rows of a box, its confidence and any further maps, best first. Cells that saw the same seal are averaged."""
+    cells = maps.reshape(len(maps), -1)
+    confidences, lefts, tops, rights, bottoms = cells[:5]
     open_votes, areas = confidences.copy(), (rights - lefts) * (bottoms - tops)
-    found = np.zeros((len(areas), 5))
+    found = np.zeros((len(areas), len(maps)))
     for count in range(len(found)):
         best, total = np.argmax(open_votes), 0.0
         if open_votes[best] < least:
@@ -63,61 +72,11 @@ def merge_votes(maps: np.ndarray, least: float) -> np.ndarray:
             same = shared >= 0.5 * (areas[cell] + areas[best] - shared)
             if same:
                 total += confidences[cell] ** 2
-                for edge, edges in enumerate((lefts, tops, rights, bottoms)):
-                    found[count, edge] += edges[cell] * confidences[cell] ** 2
+                for plane in range(1, len(maps)):
+                    found[count, plane - (plane < 5)] += cells[plane, cell] * confidences[cell] ** 2
             if same or shared >= 0.6 * min(areas[cell], areas[best]):
                 open_votes[cell] = 0
-        for edge in range(4):
-            found[count, edge] /= total
+        for column in range(len(maps)):
+            found[count, column] /= total
         found[count, 4] = confidences[best]
     return found
-
-
-def _span(middle: float, length: int, scale: float, limit: int) -> tuple[slice, int, int]:
-    """Along one axis of a tile: the page's pixels that it shows, and their place and length on the tile."""
-    corner = middle - length / 2 / scale
-    low = min(max(round(corner), 0), limit - 1)
-    high = min(max(round(corner + length / scale), low + 1), limit)
-    offset = min(max(round((low - corner) * scale), 0), length - 1)
-    return slice(low, high), offset, min(max(round((high - low) * scale), 1), length - offset)
-
-
-def tile_of(pixels: np.ndarray, box: np.ndarray, sheet_scale: float, height: int, width: int) -> np.ndarray:
-    """The ink in the middle of a box, as enlarged as its thickness allows. A tall box lies transposed."""
-    left, top, right, bottom = box.tolist()
-    tall = bottom - top > 1.3 * (right - left)
-    scale = min(ZOOM * sheet_scale, height / (1.15 * max(1, right - left if tall else bottom - top)))
-    ink = np.zeros((width, height, 2) if tall else (height, width, 2), np.uint8)
-    down, y, rows = _span((top + bottom) / 2, ink.shape[0], scale, pixels.shape[0])
-    across, x, columns = _span((left + right) / 2, ink.shape[1], scale, pixels.shape[1])
-    extract_ink(shrink(pixels[down, across], columns, rows), ink, x, y)
-    return cv2.transpose(ink) if tall else ink
-
-
-def _sifted(confidence: float, logit: float) -> float:
-    return 0.5 + 0.5 * math.tanh(
-        ((1 - SIFTERS_SAY) * math.log(confidence / (1 - confidence)) + SIFTERS_SAY * logit) / 2
-    )
-
-
-def find_boxes(backend: Backend, bundle: Bundle, page: Page) -> tuple[list[tuple[Box, float]], float]:
-    """Boxes with their confidence, best first, and the logit that the image is a close-up."""
-    sheet = overview(page.pixels, *bundle.networks["detector"].inputs[0].shape[:2])
-    maps, close_up = backend.run("detector", sheet.ink[None])
-    found: dict[Box, float] = {}
-    votes = merge_votes(maps[0], DOUBTFUL[0])
-    boxes = sheet.on_page(votes).round().clip(0, page.box[2:] * 2).astype(int).tolist()
-    for (left, top, right, bottom), confidence in zip(boxes, votes[:, 4].tolist(), strict=True):
-        if min(right - left, bottom - top) >= 4:
-            found[left, top, right, bottom] = confidence
-    doubtful = [box for box, confidence in found.items() if confidence < DOUBTFUL[1]][:MOST_SIFTED]
-    if (
-        doubtful and close_up[0, 0] <= bundle.config.detection.close_up[-1]
-    ):  # The box classifier knows only pages.
-        shape = bundle.networks["box_classifier"].inputs[0].shape[:2]
-        tiles = np.array([tile_of(page.pixels, np.array(box), sheet.scale, *shape) for box in doubtful])
-        for box, (logit,) in zip(doubtful, backend.run("box_classifier", tiles)[0].tolist(), strict=True):
-            # A thick box gets no closer a look than the detector's, so that cannot count against it.
-            thick = min(box[2] - box[0], box[3] - box[1]) * sheet.scale > 0.7 * shape[0]
-            found[box] = max(_sifted(found[box], logit), found[box] * thick)
-    return sorted(found.items(), key=lambda pair: -pair[1]), float(close_up[0, 0])

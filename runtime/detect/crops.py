@@ -1,27 +1,26 @@
-"""An image to crops: each seal on a page, or the whole of a close-up."""
+"""An image to crops, one for each mark on it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
 
 from runtime.backends import Backend
 from runtime.bundle import Bundle
-from runtime.detect.boxes import find_boxes
+from runtime.detect.boxes import Mark
+from runtime.detect.config import DetectionConfig
+from runtime.detect.light import in_even_light
+from runtime.detect.marks import find_marks
+from runtime.detect.outline import FAINTEST, accounts_for_ink, fills, is_sure_close_up
+from runtime.detect.sheets import OVERVIEW_HEIGHT
 from runtime.errors import InputError
+from runtime.imaging.geometry import unit_to_pixels
+from runtime.imaging.ink import make_ink_image
 from runtime.io.page import Page
-from runtime.results import Box, Seal
+from runtime.results import Box
 from runtime.retrieve.align import Aligned, align
 
 Mode = Literal["auto", "crop", "page"]
-MARGIN = 0.07  # around a box, as a share of its longer side
-LARGEST_SURE_CROP = 560  # pixels; a page this small would be illegible
-LARGEST_USUAL_CROP = 1800
-PAPER_SHAPES = (1.25, 1.68)  # length over width, from Letter to Legal
-# A text stamp can pass for print. Boxes with this share of the confidence are tried on the gallery.
-TENTATIVE = 0.35
-MOST_TENTATIVE = 3
 
 
 @dataclass(frozen=True)
@@ -33,79 +32,136 @@ class Crop:
     tentative: bool = False  # It counts as a seal only if it is likely to be an enrolled one.
     printed: bool = False  # a logo or other printed mark, which is tentative too
     aligned: Aligned | None = None  # if detection has already aligned these pixels
+    origin: tuple[int, int] = (0, 0)  # the page's pixel at its top left
 
 
 def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:
-    """Each seal at the page's full resolution, or the whole image if it is a crop."""
+    """Each mark at the page's full resolution. No two crops are of the same ink."""
     if mode not in get_args(Mode):
         raise InputError(f"the mode is auto, crop or page, not {mode!r}")
-    longer = max(page.pixels.shape[:2])
-    if mode == "crop" or (mode == "auto" and longer <= LARGEST_SURE_CROP):
-        return [_whole(page, tentative=False)]
-    found, close_up = find_boxes(backend, bundle, page)
-    sure_page, likely_page, _, sure_close_up = limits = bundle.config.detection.close_up
-    sure = [box for box, confidence in found if confidence >= bundle.config.detection.confidence]
-    # A cutting with two seals side by side looks like a close-up too.
-    large = [box for box in sure if min(box[2] - box[0], box[3] - box[1]) > longer / 5]
-    if mode == "auto" and close_up > sure_close_up and len(large) < 2:
-        return [_whole(page, tentative=False)]
-    # In between, both readings go to the gallery, the less likely one as tentative.
-    doubtful = mode == "auto" and close_up > (sure_page if longer <= LARGEST_USUAL_CROP else likely_page)
-    one_seal = doubtful and (close_up > 0 or _is_one_seal(backend, page, sure, close_up, limits))
-    likely = [
-        box for box, confidence in found if confidence >= TENTATIVE * bundle.config.detection.confidence
-    ]
-    boxes = sure if one_seal else likely[: len(sure) + MOST_TENTATIVE]
-    crops = [_cut(page, box, one_seal or box not in sure) for box in boxes]
-    return [*crops, _whole(page, tentative=not one_seal)] if doubtful else crops
+    config = bundle.config.detection
+    if mode == "crop":
+        return [_whole(page)]
+    if mode == "page":
+        return [_cut(page, mark, config) for mark in find_marks(backend, page, config)]
+    # Aligning a larger image would cost as much as the search that it might save.
+    aligned = _align_whole(backend, page) if max(page.pixels.shape[:2]) <= OVERVIEW_HEIGHT else None
+    if aligned and (aligned.ink.blank or (config.outline_shortcut and is_sure_close_up(aligned, config))):
+        return [_whole(page, aligned)]
+    return _searched(backend, page, aligned, config)
 
 
 def template_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:
-    """What may be enrolled from a page."""
-    return [crop for crop in find_crops(backend, bundle, page, mode) if not crop.tentative]
+    """What may be enrolled: a page's stamps, or else a mark of any kind that has the image to itself."""
+    if mode != "auto":
+        return [crop for crop in find_crops(backend, bundle, page, mode) if not crop.tentative]
+    aligned, config = _align_whole(backend, page), bundle.config.detection
+    if aligned.ink.blank or is_sure_close_up(aligned, config):
+        return [_whole(page, aligned)]
+    crops = _searched(backend, page, aligned, config)
+    if stamps := [crop for crop in crops if not crop.tentative]:
+        return stamps
+    if accounts_for_ink(aligned, config.good_outline, config):
+        return [_whole(page, aligned)]
+    return [crop for crop in crops if crop.box and _ink_share(page, [crop]) > config.lone_ink]
 
 
-def without_double_readings(readings: Sequence[tuple[Seal, bool]]) -> list[Seal]:
-    """Each reading is a seal, and whether it is of a whole image. Of two for the same ink, the better stays."""
-    seals = [seal for seal, _ in readings]
-    for whole in (seal for seal, is_whole in readings if is_whole):
-        parts = [
-            s for s in seals if s is not whole and s.page == whole.page and _centred_in(s.box, whole.box)
-        ]
-        beaten = [whole] if any(part.score > whole.score for part in parts) else parts
-        seals = [seal for seal in seals if not any(seal is loser for loser in beaten)]
-    return seals
+def _searched(backend: Backend, page: Page, aligned: Aligned | None, config: DetectionConfig) -> list[Crop]:
+    """The detector's marks, or the whole image if they are all of one. `aligned` is that, if it is at hand."""
+    marks = find_marks(backend, page, config)
+    sure = [mark for mark in marks if mark.confidence >= config.confidence]
+    breadth, length = sorted(page.pixels.shape[:2])
+    longest = max((mark.length for mark in sure or marks), default=0) / length
+    notable = sum(
+        mark.confidence >= config.distinct or mark.length >= config.small * length for mark in marks
+    )
+    if sure and longest >= config.filling and notable == 1:
+        aligned = aligned or _align_whole(backend, page)
+        return [_whole(page, aligned, sure[0].confidence - aligned.uncertainty < config.confidence)]
+
+    # Up close, the words and figures of one mark can pass for marks, and the whole for print.
+    crops = [_cut(page, mark, config) for mark in marks]
+    is_strip = breadth <= OVERVIEW_HEIGHT and length > config.strip * breadth
+    suspect = longest >= config.large or is_strip
+    if suspect and not aligned:
+        aligned = _align_whole(backend, page)
+    if not aligned or (sure and longest < config.small and not suspect):
+        return crops
+    outlined = fills(aligned, config.likely_outline if suspect else config.good_outline, config)
+    share = _ink_share(page, crops) if crops else 0
+    alone = len(marks) == 1 and share > config.lone_ink
+    if sure:
+        if outlined or (share >= config.part_ink and not alone):
+            crops[: len(sure)] = _aligned(backend, crops[: len(sure)])
+            if not _are_seals_of_their_own(sure, crops[: len(sure)], page, config):
+                return [_whole(page, aligned)]
+        return crops
+    if marks and not (outlined or suspect or share >= config.part_ink):
+        return crops
+    borne_out = (alone and suspect) or (outlined and bool(marks) and (longest >= config.filling or is_strip))
+    return [_whole(page, aligned, tentative=not borne_out)]
 
 
-def _centred_in(inner: Box, outer: Box) -> bool:
-    return all(2 * outer[axis] <= inner[axis] + inner[axis + 2] <= 2 * outer[axis + 2] for axis in (0, 1))
-
-
-def _is_one_seal(
-    backend: Backend, page: Page, boxes: list[Box], close_up: float, limits: Sequence[float]
+def _are_seals_of_their_own(
+    marks: list[Mark], crops: list[Crop], page: Page, config: DetectionConfig
 ) -> bool:
-    """Up close, a form stamp or a line of text looks like part of a page, with small seals on it."""
-    shorter, longer = sorted(page.pixels.shape[:2])
-    _, likely_page, unclear, _ = limits
-    if close_up < unclear and PAPER_SHAPES[0] < longer / shorter < PAPER_SHAPES[1]:
-        if boxes:
-            return False
-        least_radius, most_doubt = 0.7, 0.06  # Only a clear outline makes this more than a page with no seal.
-    elif close_up > likely_page:
-        least_radius, most_doubt = 0.35, 1
-    else:
-        least_radius, most_doubt = 0.35, 0.06
-    (seal,) = align(backend, [page.pixels])
-    fills = 2 * seal.radius > least_radius * longer and seal.uncertainty < most_doubt
-    return fills and all(_centred_in(box, seal.window(1.1)) for box in boxes)
+    rimmed = [crop.aligned is not None and crop.aligned.uncertainty <= config.rim for crop in crops]
+    if len(marks) == 1:
+        return rimmed[0] and not _is_filling(marks[0], page, config)
+    distinct = sum(mark.confidence >= config.distinct for mark in marks)
+    return distinct > 1 or any(rimmed)
 
 
-def _whole(page: Page, tentative: bool) -> Crop:
-    return Crop(page.cut(page.box), page.number, page.dpi, None, tentative)
+def _aligned(backend: Backend, crops: list[Crop]) -> list[Crop]:
+    found = align(backend, [crop.pixels for crop in crops]) if crops else []
+    return [replace(crop, aligned=one) for crop, one in zip(crops, found, strict=True)]
 
 
-def _cut(page: Page, box: Box, tentative: bool) -> Crop:
-    left, top, right, bottom = box
-    margin = round(MARGIN * max(right - left, bottom - top))
-    pixels = page.cut((max(0, left - margin), max(0, top - margin), right + margin, bottom + margin))
-    return Crop(pixels.copy(), page.number, page.dpi, box, tentative)  # A view would keep the page alive.
+def _ink_share(page: Page, crops: list[Crop]) -> float:
+    """Of all the page's ink, how much lies in these crops."""
+    canvas = make_ink_image(page.pixels)
+    ink, to_canvas = (
+        canvas.full[..., 0] > FAINTEST,
+        unit_to_pixels(len(canvas.full)) @ np.linalg.inv(canvas.to_source),
+    )
+    total = int(np.count_nonzero(ink))
+    for crop in crops:
+        (x, y), (height, width) = crop.origin, crop.pixels.shape[:2]
+        (left, right), (top, bottom), _ = (
+            (to_canvas @ [[x, x + width], [y, y + height], [1, 1]]).round().clip(0).astype(int)
+        )
+        ink[top : bottom + 1, left : right + 1] = False
+    return float(1 - np.count_nonzero(ink) / max(1, total))
+
+
+def _is_filling(mark: Mark, page: Page, config: DetectionConfig) -> bool:
+    return mark.length >= config.filling * max(page.pixels.shape[:2])
+
+
+def _align_whole(backend: Backend, page: Page) -> Aligned:
+    return align(backend, [page.cut(page.box)])[0]
+
+
+def _whole(page: Page, aligned: Aligned | None = None, tentative: bool = False) -> Crop:
+    return Crop(
+        aligned.crop if aligned else page.cut(page.box),
+        page.number,
+        page.dpi,
+        None,
+        tentative,
+        aligned=aligned,
+    )
+
+
+def _cut(page: Page, mark: Mark, config: DetectionConfig) -> Crop:
+    left, top, right, bottom = mark.box
+    margin = round(max(config.margin * mark.length, config.least_margin / mark.scale))
+    origin = max(0, left - margin), max(0, top - margin)
+    pixels = page.cut((*origin, right + margin, bottom + margin)).copy()  # A view would keep the page alive.
+    if config.flatten_crops:
+        pixels = in_even_light(pixels, config.most_shading)
+    sure = mark.confidence >= config.confidence
+    printed = (
+        sure and config.tell_print and mark.printed > config.printed and not _is_filling(mark, page, config)
+    )
+    return Crop(pixels, page.number, page.dpi, mark.box, printed or not sure, printed, origin=origin)

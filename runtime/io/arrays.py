@@ -80,4 +80,6 @@ def array_page(pixels: np.ndarray) -> Page:
 def on_white(pixels: np.ndarray) -> np.ndarray:
     """Three colours and their opacity to three colours."""
     *colours, opacity = cv2.split(pixels)
-    return cv2.merge([~cv2.multiply(~colour, opacity, scale=1 / 255) for colour in colours])
+    return cv2.merge(
+        [np.invert(cv2.multiply(np.invert(colour), opacity, scale=1 / 255)) for colour in colours]
+    )

@@ -23,7 +23,7 @@ def find_files(paths: Iterable[str], skipped: list[str] | None = None) -> Iterat
 
 def _in_folder(path: str, skipped: list[str]) -> list[str]:
     failures: list[OSError] = []
-    found, visited = [], set()
+    found, visited = list[str](), set()
     for folder, subfolders, names in os.walk(path, onerror=failures.append, followlinks=True):
         if (real := os.path.realpath(folder)) in visited:  # Links may run in a circle.
             subfolders.clear()

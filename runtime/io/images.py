@@ -165,7 +165,7 @@ def _decode(image: Image.Image) -> np.ndarray:
         levels = levels.astype(levels.dtype.newbyteorder("="), copy=False)
         gray = cv2.convertScaleAbs(levels, alpha=255 / max(float(levels.max()), 1e-6))
         white_is_zero = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
-        return ~gray if white_is_zero else gray
+        return np.invert(gray) if white_is_zero else gray
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
     pixels = np.empty(image.size[::-1] if mode == "L" else (*image.size[::-1], 3), np.uint8)
     for rows in strips(*image.size):

@@ -1,27 +1,35 @@
-"""The detector's training set on disk: generated pages, parts of pages, and close-ups."""
+"""The training set of the detector and the box classifier on disk: generated scenes of every kind."""
 
-from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 import numpy as np
 
-from runtime.detect.boxes import ZOOM, merge_votes, overview, tile_of
+from runtime.detect.boxes import marks_on
+from runtime.detect.config import DetectionConfig
+from runtime.detect.sheets import SHEET, overview
+from runtime.detect.tiles import TILE, tile_of
 from train.datasets.patches import cpu_backend
-from train.generator.designs import design
-from train.generator.impression import HARSH, press
-from train.generator.layouts import FAMILIES
-from train.generator.pages import stamped_page
-from train.networks.box_classifier import TILE
-from train.networks.detector import SHEET
+from train.generator.scenes import scene
 
-MOST_SEALS, MOST_TILES = 6, 13
+MOST_MARKS = 600  # a sheet of specimens, and its thumbnail
+MOST_TILES, MOST_TRUE_TILES = 10, 5
+LARGEST = 260  # pixels of a sheet; a larger mark is the thumbnail's to find
+FAINTEST_GUESS = 0.02
+CONFIG = DetectionConfig()
+MARK = np.dtype(
+    [
+        ("box", np.float32, 4),
+        ("printed", bool),
+        ("counted", bool),  # The others are too small to be asked for, and no mistake if found.
+    ]
+)
 RECORD = np.dtype(
     [
         ("ink", np.uint8, (*SHEET, 2)),
-        ("boxes", np.float32, (MOST_SEALS, 4)),
+        ("views", np.float32, (2, 4)),  # the boxes of the overview and of the thumbnail
+        ("marks", MARK, MOST_MARKS),
         ("count", np.int32),
-        ("close_up", bool),
         # For the box classifier: the true boxes, and the detector's false ones.
         ("tiles", np.uint8, (MOST_TILES, *TILE, 2)),
         ("marked", bool, MOST_TILES),
@@ -35,40 +43,41 @@ def _touches(box: np.ndarray, others: np.ndarray) -> bool:
     return bool(shared.sum() > 0.03 * np.prod(box[2:] - box[:2]))
 
 
-def fill(record: np.ndarray, number: int, icons: Path | None, model: Path | None) -> None:
-    random = Random(f"training page {number}")
-
-    def pick() -> tuple[str, ...]:
-        # Rimless stamps are the ones that pass for print, so pages get more of them.
-        return random.choice(
-            [tuple(FAMILIES)] * 3 + [("text_lines",)] * 4 + [("form",)] * 2 + [("picture", "logo")]
+def fill(record: np.ndarray, number: int, icons: Path | None, model: Path | None, mine: bool = True) -> None:
+    """With `mine`, the false boxes of `model`'s detector become tiles too."""
+    random, page = Random(f"training tiles {number}"), scene(number, held_out=False, icons=icons)
+    sheet, boxes, printed = overview(page.image, CONFIG), page.boxes, [mark.printed for mark in page.marks]
+    marks = [
+        (
+            box,
+            is_printed,
+            max(box[2:] - box[:2]) >= (0.8 * CONFIG.least_on_thumbnail if view.is_thumbnail else 8),
         )
+        for view in sheet.views
+        for box, is_printed in zip(view.on_sheet(boxes), printed, strict=True)
+        if 0 < min(box[2:] - box[:2]) <= max(box[2:] - box[:2]) < 1.2 * LARGEST
+    ]
+    record["ink"], record["views"], record["count"] = (
+        sheet.ink,
+        [view.place for view in sheet.views],
+        len(marks),
+    )
+    record["marks"][: len(marks)] = np.array(marks, MARK)
 
-    count = random.choice([0, 2, 3, 4, 5, 5, MOST_SEALS])
-    designs = [
-        design(number * MOST_SEALS + n, held_out=False, families=pick(), icons=icons) for n in range(count)
-    ]
-    if designs and random.random() < 0.12:
-        image = press(
-            random, designs[0].die, replace(HARSH, diameter=(300, 620), loose=0.25, one_bit=0.5)
-        ).image
-        record["ink"], record["close_up"] = overview(image, *SHEET).ink, True
-        return
-    across = random.choice([210] * 8 + [297, random.uniform(95, 210), random.uniform(95, 210)])  # millimetres
-    shape = (round(SHEET[0] * ZOOM), round(SHEET[1] * ZOOM))
-    designs = designs[: round(MOST_SEALS * (across / 210) ** 2)]
-    page = stamped_page(random, designs, random.choice([shape] * 6 + [shape[::-1]]), shape[1] / across)
-    sheet = overview(page.image, *SHEET)
-    boxes = np.reshape(page.boxes, (-1, 4)) * sheet.scale
-    record["ink"], record["count"] = sheet.ink, len(boxes)
-    record["boxes"][: len(boxes)] = boxes[:, [1, 0, 3, 2]] if sheet.transposed else boxes
-    maps, _ = cpu_backend(model).run("detector", sheet.ink[None])
-    guesses = sheet.on_page(merge_votes(maps[0], 0.015))
-    true = [
-        box + np.tile(box[2:] - box[:2], 2) * [random.gauss(0, 0.04) for _ in box]
-        for box in boxes / sheet.scale
-    ]
-    false = [box for box in guesses if not _touches(box, boxes / sheet.scale)]
-    tiles = [tile_of(page.image, box, sheet.scale, *TILE) for box in (true + false)[:MOST_TILES]]
-    record["tile_count"], record["marked"][: len(true)] = len(tiles), True
-    record["tiles"][: len(tiles)] = np.reshape(tiles, (-1, *TILE, 2))
+    near, far = (view.scale for view in sheet.views)
+    tiles: list[np.ndarray] = []
+    for place in random.sample(range(len(boxes)), min(len(boxes), MOST_TRUE_TILES)):
+        size = boxes[place, 2:] - boxes[place, :2]
+        box = boxes[place] + np.tile(size, 2) * [random.gauss(0, 0.04) for _ in range(4)]
+        record["marked"][len(tiles)] = True
+        tiles.append(tile_of(page.image, box, near if max(size) * near < LARGEST else far, CONFIG))
+    if mine:
+        maps = cpu_backend(model).run("detector", sheet.ink[None])[0][0]
+        guesses = sorted(
+            marks_on(sheet, maps, page.image.shape, FAINTEST_GUESS, CONFIG), key=lambda mark: -mark.confidence
+        )
+        false = [mark for mark in guesses if not _touches(np.array(mark.box), boxes)][
+            : MOST_TILES - len(tiles)
+        ]
+        tiles += [tile_of(page.image, np.array(mark.box), mark.scale, CONFIG) for mark in false]
+    record["tile_count"], record["tiles"][: len(tiles)] = len(tiles), np.reshape(tiles, (-1, *TILE, 2))

@@ -1,6 +1,7 @@
 """Printed business pages with nothing stamped on them: letters, invoices, reports and drawings."""
 
 from functools import cache
+from itertools import product
 from random import Random
 
 import cv2
@@ -14,11 +15,15 @@ EM = 32
 HOUSE_STYLES = 1500  # With few, the detector learns the print by heart and takes all else for a stamp.
 
 
+def _script(style: int) -> str:
+    return (["latin"] * 5 + ["cyrillic"] * 3 + ["han"] * 2)[style % 10]
+
+
 @cache
 def _lines(style: int, bold: bool, digits: bool) -> list[tuple[np.ndarray, np.ndarray]]:
     """Long lines of print in one typeface, each with the columns at which words end."""
     random = Random(f"house style {style}")
-    script = random.choice(["latin"] * 5 + ["cyrillic"] * 3 + ["han"])
+    script = _script(style)
     regular, heavy = random.choice(fonts.text_families(script))
     if random.random() < 0.15:
         regular = heavy = Lettering.pick(random, script).font
@@ -26,7 +31,7 @@ def _lines(style: int, bold: bool, digits: bool) -> list[tuple[np.ndarray, np.nd
         Lettering(heavy, random.choice([0.012, 0.02]) * (heavy == regular)) if bold else Lettering(regular)
     )
     lines = []
-    for _ in range(2):
+    for _ in range(1 if bold or digits else 2):
         amounts = " ".join(
             f"{words.number(random, random.randint(1, 4))},{words.number(random, 2)}" for _ in range(20)
         )
@@ -52,10 +57,15 @@ def paste(sheet: np.ndarray, patch: np.ndarray, left: float, top: float) -> None
 class Printer:
     """Sets blocks of print down a page. Lengths are pixels; `unit` is a millimetre."""
 
-    def __init__(self, random: Random, shape: tuple[int, int], unit: float) -> None:
+    def __init__(
+        self, random: Random, shape: tuple[int, int], unit: float, held_out: bool = False, han: float = 0
+    ) -> None:
+        """`han` is an added chance of Chinese print."""
         self.random, self.unit = random, unit
         self.sheet = np.zeros(shape, np.uint8)
-        self.style = random.randrange(HOUSE_STYLES)
+        self.style = random.randrange(HOUSE_STYLES) + HOUSE_STYLES * held_out
+        if random.random() < han:
+            self.style += 9 - self.style % 10
         self.em = random.uniform(3, 5) * unit
         self.left = random.uniform(0.05, 0.14) * shape[1]
         self.right = random.uniform(0.86, 0.96) * shape[1]
@@ -110,6 +120,21 @@ class Printer:
             share = 1 if row < rows - 1 else self.random.uniform(0.15, 1)
             self.text(self.left, y + row * pitch, (self.right - self.left) * share)
         return y + rows * pitch
+
+    def grid(self, top: float, bottom: float, filled: float, rules: "Printer | None" = None) -> None:
+        """A fully ruled table between two heights. `rules` draws the lines, if they have another colour."""
+        random, rules = self.random, rules or self
+        pitch, weight = self.em * random.choice([1.25, 1.5, 2, 2.6]), random.choice([0.15, 0.25, 0.4, 0.6])
+        rows = max(1, int((bottom - top) / pitch))
+        columns = max(2, round((self.right - self.left) / self.em / random.uniform(4, 11)))
+        edges, digits = np.linspace(self.left, self.right, columns + 1), random.random() < 0.5
+        for y in top + pitch * np.arange(rows + 1):
+            rules.line(self.left, y, self.right, y, weight)
+        for x in edges:
+            rules.line(x, top, x, top + rows * pitch, weight)
+        for y, x in product(top + pitch * np.arange(rows) + (pitch - 1.5 * self.em) / 2, edges[:-1]):
+            if random.random() < filled:
+                self.text(x + 3, y, (edges[1] - edges[0]) * random.uniform(0.6, 1), digits=digits)
 
     def table(self, y: float) -> float:
         random = self.random
@@ -183,10 +208,10 @@ class Printer:
         paste(self.sheet, patch, self.random.uniform(self.left, self.right - side), y)
         return y + len(patch)
 
-    def page(self) -> np.ndarray:
+    def page(self, letterhead: bool = False) -> np.ndarray:
         random, (height, width) = self.random, self.sheet.shape
         y = height * random.uniform(0.03, 0.1)
-        if random.random() < 0.55:  # a letterhead
+        if letterhead or random.random() < 0.3:
             y = height * random.uniform(0.12, 0.2)
             anchor = random.choice([0, 1])
             self.block(

@@ -5,8 +5,6 @@ from torch import Tensor, nn
 
 from train.networks.layers import block, planes
 
-TILE = (80, 192)
-
 
 class BoxClassifier(nn.Module):
     def __init__(self) -> None:

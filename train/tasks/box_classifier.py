@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from runtime.detect.tiles import TILE
 from runtime.imaging.geometry import by_plane, similarity
-from train.networks.box_classifier import TILE, BoxClassifier
+from train.networks.box_classifier import BoxClassifier
 from train.tasks.views import retoned
 
 
