@@ -33,7 +33,7 @@ OUTPUTS = {
     "encoder": ["spectrum", "vector"],
     "verifier": ["maps"],
     "patch_verifier": ["cells"],
-    "detector": ["maps", "close_up"],
+    "detector": ["maps"],
     "box_classifier": ["marked"],
     "ss_net": ["features"],
     "classifier": ["marks"],

@@ -5,15 +5,15 @@ from random import Random
 import cv2
 import numpy as np
 
-from runtime.detect.boxes import overview, tile_of
+from runtime.detect.config import DetectionConfig
+from runtime.detect.sheets import overview
+from runtime.detect.tiles import tile_of
 from runtime.imaging.geometry import similarity
 from runtime.imaging.ink import make_ink_image
 from runtime.imaging.warp import view
 from runtime.retrieve.unwrap import unwrap
 from runtime.samples import SAMPLES
 from runtime.verify.patches import cut_patches
-from train.networks.box_classifier import TILE
-from train.networks.detector import SHEET
 from train.networks.patch_verifier import PATCH
 from train.tasks.views import retoned, small_view
 
@@ -45,15 +45,17 @@ def examples() -> dict[str, dict[str, np.ndarray]]:
     ]
     corners = [np.array([random.uniform(0, 1000), random.uniform(100, 1500)] * 2) for _ in range(24)]
     tiles = [
-        tile_of(page, corner + np.array([0, 0, 200, random.choice([30, 200])]), 0.36, *TILE)
+        tile_of(page, corner + np.array([0, 0, 200, random.choice([30, 200])]), 0.36, DetectionConfig())
         for corner in corners
     ]
-    tiles += [tile_of(one, np.array([0, 0, *one.shape[1::-1]]), 1, *TILE) for one in images]
+    tiles += [tile_of(one, np.array([0, 0, *one.shape[1::-1]]), 1, DetectionConfig()) for one in images]
     return {
         "locator": {"small": small},
         "encoder": {"unwrapped": np.array(list(map(unwrap, small, circles)))},
         "verifier": {"query": np.stack(plates), "template": np.stack(others)},
         "patch_verifier": {"query": close[0], "template": close[1]},
         "box_classifier": {"tile": np.stack([retoned(random, tile) for tile in tiles])},
-        "detector": {"sheet": np.stack([retoned(random, overview(one, *SHEET).ink) for one in pages])},
+        "detector": {
+            "sheet": np.stack([retoned(random, overview(one, DetectionConfig()).ink) for one in pages])
+        },
     }
