@@ -11,13 +11,20 @@ import cv2
 import torch
 
 from benchmarks import (
+    ablation,
+    forgeries,
     generated,
+    grouping,
     interfaces,
     pages,
+    precision,
+    reading,
     real,
+    registries,
     scan,
     seal_paper,
     serving,
+    shipping,
     speed,
     stages,
     trademark_paper,
@@ -29,6 +36,7 @@ from runtime.cli.arguments import cores
 from train.papers import SsNetRecipe
 
 SUITES = {
+    "registries": registries.registries,
     "speed": speed.speed,
     "stages": stages.stages,
     "peers": versus.versus,
@@ -37,26 +45,43 @@ SUITES = {
     "dies": real.real_dies,
     "pages": pages.real_pages,
     "paper": generated.paper_protocol,
-    "look-alikes": generated.look_alikes,
+    "forgeries": forgeries.forgeries,
+    "impressions": forgeries.impressions,
+    "ablation": ablation.ablation,
     "trademarks": generated.trademarks,
     "trademark-paper": trademark_paper.trademark_paper,
     "documents": pages.documents,
     "http": serving.http,
+    "turns": serving.turns,
+    "workers": serving.workers,
+    "scaling": shipping.scaling,
+    "precision": precision.precision,
+    "photos": pages.photos,
+    "scenes": pages.scenes,
+    "large-images": pages.large_images,
+    "reading": reading.reading,
+    "groups": grouping.real_groups,
     "scan": scan.scan,
     "galleries": scan.galleries,
     "ss-net": seal_paper.seal_paper,
-    "large": generated.large_gallery,
+    "large": registries.large_registry,
     "soak": serving.soak,
+    "registry-groups": grouping.registry_groups,
+    "install": shipping.install,
 }
-NEEDS = {"seals": "real", "dies": "real", "pages": "real", "trademarks": "icons", "trademark-paper": "icons"}
-LONG = ("galleries", "ss-net", "large", "soak")
+NEEDS = dict.fromkeys(("seals", "dies", "pages", "photos", "precision", "reading", "groups"), "real")
+NEEDS |= dict.fromkeys(("trademarks", "trademark-paper"), "icons")
+LONG = ("galleries", "ss-net", "large", "soak", "registry-groups", "install", "reading")
 SHORT_SCHEDULE = (250, 16)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: all but the last four"
+        "suites",
+        nargs="*",
+        metavar="SUITE",
+        help=f"of {', '.join(SUITES)}; default: all but {', '.join(LONG)}",
     )
     parser.add_argument("--real", type=Path, metavar="FOLDER", help="real scans: see docs/benchmarks.md")
     parser.add_argument(
@@ -68,7 +93,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path, metavar="FILE")
     parser.add_argument("--plots", type=Path, metavar="FOLDER", help="`docs/plots` redraws those of the docs")
     parser.add_argument(
-        "--runs", type=Path, metavar="FOLDER", help="keeps SS-Net's checkpoints, 3 GB, to resume from"
+        "--runs", type=Path, metavar="FOLDER", help="keeps galleries and SS-Net's checkpoints, to resume from"
     )
     parser.add_argument(
         "--schedule",

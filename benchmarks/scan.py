@@ -15,18 +15,19 @@ from benchmarks.figures import Bench, Figure, latency, milliseconds
 from benchmarks.processes import measured, sealmatch
 from benchmarks.speed import workload
 from runtime.backends import open_backend
-from runtime.bundle import DEFAULT, load_bundle
+from runtime.bundle import load_bundle
 from runtime.gallery.index import Index
 from runtime.gallery.store import Gallery
 from runtime.gallery.table import RANKED, SHORTLIST, Table, summary_type
 from runtime.imaging.ink import make_ink_image
 from runtime.retrieve.align import align
 from runtime.retrieve.correlate import TURNS
+from runtime.retrieve.hits import rank
 from runtime.retrieve.model import Model, open_model
 from runtime.retrieve.shortlist import shortlist
-from runtime.verify.match import Case, Matcher
+from runtime.verify.match import Matcher
 from train.networks.encoder import correlate
-from train.runs import load_network
+from train.runs import SHIPPED, load_network
 
 
 def _pad(path: Path, model: Model, size: int) -> None:
@@ -112,9 +113,7 @@ def galleries(bench: Bench) -> Iterator[Figure]:
 
 
 def _plain_torch(bench: Bench, table: Table, device: str) -> Callable[[np.ndarray], object]:
-    locator, encoder = (
-        load_network(name, bench.model or DEFAULT, device=device).eval() for name in ("locator", "encoder")
-    )
+    locator, encoder = (load_network(name, SHIPPED, device=device).eval() for name in ("locator", "encoder"))
     rows = slice(0, len(table))
     vectors, spectra, scales = (
         torch.from_numpy(column).to(device)
@@ -127,14 +126,14 @@ def _plain_torch(bench: Bench, table: Table, device: str) -> Callable[[np.ndarra
     turns = torch.arange(TURNS, device=device) * (2 * torch.pi / TURNS)
 
     @torch.no_grad()
-    def rank(crop: np.ndarray) -> object:
+    def in_torch(crop: np.ndarray) -> object:
         small = torch.from_numpy(make_ink_image(crop).small[None]).to(device)
         spectrum, vector = encoder(encoder.unwrap(small, locator(small)[:, :3]))
         rows = (vectors @ vector[0]).topk(min(SHORTLIST, len(table))).indices
         scores = correlate(spectrum, spectra[rows].float(), turns)[0].amax(1) * scales[rows]
         return rows[scores.topk(min(RANKED, len(table))).indices].cpu()
 
-    return rank
+    return in_torch
 
 
 def scan(bench: Bench) -> Iterator[Figure]:
@@ -149,12 +148,10 @@ def scan(bench: Bench) -> Iterator[Figure]:
 
         def ranked(crops: list[np.ndarray]) -> object:
             queries = align(backend, crops)
-            return matcher.rank(queries, [query.circle for query in queries], table)
+            return rank(model, queries, [query.circle for query in queries], table)
 
         def verified(crops: list[np.ndarray]) -> object:
-            cases = [Case(query) for query in align(backend, crops)]
-            matcher.match(cases, table)
-            return cases
+            return matcher.match(align(backend, crops), table)
 
         verified(work.genuine[:8])
         batches = [

@@ -13,11 +13,15 @@ import onnx
 from benchmarks.figures import Bench, Figure
 from benchmarks.machine import Peaks, peaks
 from benchmarks.speed import workload
-from runtime import Recognizer, align, index, verify
+from runtime import Recognizer
 from runtime.backends.cpu import CpuBackend
 from runtime.bundle import Bundle, Network, load_bundle
+from runtime.gallery import index
 from runtime.imaging.ink import SIDE
+from runtime.register.fit import Registration
+from runtime.retrieve import align
 from runtime.retrieve.polar import PolarModel
+from runtime.verify.compare import Comparer
 
 # Each stage's functions. Time inside another stage's does not count twice.
 STAGES: list[tuple[str, Any, str]] = [
@@ -25,9 +29,9 @@ STAGES: list[tuple[str, Any, str]] = [
     ("unwrap and score", PolarModel, "rank"),
     ("gallery", index.Index, "table"),
     ("gallery", index.Index, "_template"),
-    ("correct and register", verify, "fit_roughly"),
-    ("correct and register", verify, "fit_exactly"),
-    ("sample and weigh", verify, "compare"),
+    ("correct and register", Registration, "rough"),
+    ("correct and register", Registration, "exact"),
+    ("sample and weigh", Comparer, "compare"),
 ]
 REST = "Python between the stages"
 

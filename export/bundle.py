@@ -11,21 +11,21 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from export.calibrate import calibrate
+from export.calibrate import calibrate, trials
 from export.examples import examples, sample_images
 from export.quantize import quantize
 from runtime import bundle
-from runtime.config import Config, Thresholds
+from runtime.backends.offline import onnxruntime
+from runtime.config import Calibration, Config, Thresholds
 from runtime.errors import ModelError
 from runtime.retrieve.papers.ss_net import network_input
 from runtime.retrieve.papers.trademark import feature_vector
 from train.papers import SETTINGS, load_paper_run
-from train.runs import NETWORKS, load_network
+from train.runs import NETWORKS, load_network, read_checkpoint
 
 OPSET = 18
 OUTPUTS = {
@@ -122,16 +122,25 @@ def _write_manifest(
 
 
 def _draft_default(sources: list[Path], draft: Path, designs: int) -> None:
-    ends, inputs = {}, examples()
+    ends, training, inputs = {}, {}, examples()
     for name in NETWORKS:
-        if any((source / f"{name}.pt").exists() for source in sources):
+        if checkpoint := read_checkpoint(name, *sources):
             network = load_network(name, *sources).to(memory_format=torch.contiguous_format).eval()
             ends[name] = _export(name, network, inputs[name], draft / f"{name}.onnx")
+            training[name] = {key: checkpoint[key] for key in ("training", "best") if key in checkpoint}
         else:
-            ends[name] = _copy_shipped(name, draft)
-    _write_manifest(draft, "sealmatch", Config(), _shipped("settings"), ends)
+            ends[name], training[name] = (
+                _copy_shipped(name, draft),
+                _shipped("settings").get("training", {}).get(name, {}),
+            )
+    config, settings = (
+        Config(calibration=Calibration(**_shipped("config")["calibration"])),
+        {"training": training},
+    )
+    _write_manifest(draft, "sealmatch", config, settings, ends)
     if designs:
-        _write_manifest(draft, "sealmatch", Config(), {"calibration": calibrate(draft, designs)}, ends)
+        config = Config(calibration=calibrate(list(trials(draft, designs))))
+        _write_manifest(draft, "sealmatch", config, settings, ends)
 
 
 def _draft_paper(run: Path, draft: Path) -> None:

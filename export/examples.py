@@ -15,9 +15,9 @@ from runtime.retrieve.unwrap import unwrap
 from runtime.samples import SAMPLES
 from runtime.verify.patches import cut_patches
 from train.networks.patch_verifier import PATCH
+from train.networks.verifier import TEMPLATE_SIDE
 from train.tasks.views import retoned, small_view
 
-PLATE = 192  # a multiple of 24: whole cells for both registration and the verifier
 VIEWS = 4
 
 
@@ -30,18 +30,27 @@ def examples() -> dict[str, dict[str, np.ndarray]]:
     inks = [make_ink_image(image).full for image in images] * VIEWS
     small = np.stack([small_view(random, ink, mirror=False)[0] for ink in inks])
     circles = np.array([[0, 0, random.uniform(0.7, 1)] for _ in inks], np.float32)
-    plates = [view(ink, similarity(1, random.uniform(0, 360)), PLATE) for ink in inks]
+    templates = [view(ink, similarity(1, random.uniform(0, 360)), TEMPLATE_SIDE) for ink in inks]
+    # Pairs of one seal, of two, and of one with a part gone or turned: each reaches other layers' extremes.
     others = [
-        retoned(random, plate if place % 2 else random.choice(plates)) for place, plate in enumerate(plates)
+        retoned(random, one if place % 4 else random.choice(templates)).copy()
+        for place, one in enumerate(templates)
     ]
+    for place, other in enumerate(others):
+        top, left = (random.randrange(20, TEMPLATE_SIDE - 80) for _ in "yx")
+        part = other[top : top + 50, left : left + 60]
+        part[:] = (part, part, 0, part[::-1, ::-1])[place % 4]
     page = np.asarray(cv2.imread(str(SAMPLES / "scans" / "page.jpg")))
     pages = [page, page[::-1], page.transpose(1, 0, 2), page[:900], page[900:, 300:], *images[:3]]
     patches = np.array(
-        [[random.uniform(30, PLATE - 30), random.uniform(30, PLATE - 30), 0.8, 0] for _ in range(8)]
+        [
+            [random.uniform(30, TEMPLATE_SIDE - 30), random.uniform(30, TEMPLATE_SIDE - 30), 0.8, 0]
+            for _ in range(8)
+        ]
     )
     close = [
         np.concatenate([cut_patches(one, np.eye(3), patches, PATCH) for one in side])
-        for side in (plates, others)
+        for side in (templates, others)
     ]
     corners = [np.array([random.uniform(0, 1000), random.uniform(100, 1500)] * 2) for _ in range(24)]
     tiles = [
@@ -52,7 +61,7 @@ def examples() -> dict[str, dict[str, np.ndarray]]:
     return {
         "locator": {"small": small},
         "encoder": {"unwrapped": np.array(list(map(unwrap, small, circles)))},
-        "verifier": {"query": np.stack(plates), "template": np.stack(others)},
+        "verifier": {"query": np.stack(templates), "template": np.stack(others)},
         "patch_verifier": {"query": close[0], "template": close[1]},
         "box_classifier": {"tile": np.stack([retoned(random, tile) for tile in tiles])},
         "detector": {

@@ -6,6 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import numpy_helper
+
+import runtime.backends.offline  # noqa: F401
+
+# isort: split
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 

@@ -15,17 +15,96 @@ class Thresholds:
     """See docs/decisions.md."""
 
     match: float = 0.78  # the least score of a match
-    review: float = 0.3  # the least score of a seal that resembles a template
-    visible: float = 0.7  # the least share of the seal that both impressions must show
+    review: float = 0.25  # the least score of a seal that resembles a template
+    imitation: float = 0.05  # the least score against a claimed name that fails a file
+    tentative: float = 0.4  # the least score at which a crop that may be only print is reported
+    visible: float = 0.75  # the least share of the seal that both impressions must show
     legible: float = 0.5  # the least share of the gaps between strokes that must be open
-    agreement: float = 0.85  # the least share of the visible lettering that must agree
-    lettering: tuple[float, ...] = (0.4, 0.66)
-    size: float = 0.06  # the most that the physical size may differ, as a share
+    size: float = 0.06  # the most that the physical size may differ in any direction, as a share
+
+
+@dataclass(frozen=True)
+class Relocation:
+    """Similarities are the encoder's cosines, and fits the correlations of the rough registration."""
+
+    sure_circle: float = 0.04  # Up to this uncertainty, the locator's circle is taken as it is.
+    lost_circle: float = 0.08  # From this on, it may take in stray ink or miss half of the seal.
+    cut_off: float = 1.12  # A circle that reaches so far beyond its crop is never sure.
+    poor_fit: float = 0.3  # A template that fits worse was not found.
+    good_fit: float = 0.55  # One that fits so well has the query's layout...
+    snug_fit: float = 0.75  # ...and no search could improve on this.
+    gain: float = 0.08  # A search that gains so much has moved the circle.
+    promising: float = 0.55  # With a sure circle, only a template so similar is searched for...
+    clear_lead: float = 0.15  # ...or one so far ahead of the next.
+    tried: int = 4  # With no fit yet, so many templates are tried...
+    margin: float = 0.2  # ...if they are this close in similarity.
+
+
+@dataclass(frozen=True)
+class Matching:
+    tentative: float = 0.55  # the least similarity for which a crop that may be only print is verified
+    panel: int = 3  # impressions of a name that are verified together
+    margin: float = 0.1  # A template this close to the leader in similarity is a runner-up...
+    fit_margin: float = 0.08  # ...unless its rough fit is this much worse.
+    crowd: int = 31  # With so many of them, others may lie beyond the ranking.
+    second_looks: int = 12  # the most runners-up to a leader that fails
+    stranger_looks: int = 2  # the same where the leader is plainly another seal
+    stranger_margin: float = 0.04  # The margin there...
+    stranger_floor: float = 0.65  # ...and the least similarity.
+    challenges: int = 12  # the most runners-up that are verified
+    noise: float = 0.06  # what wear alone does to a cell's correlation
+    better: float = 0.05  # the advantage that shows a runner-up to fit better
+    plainly_worse: float = 1.0  # the disadvantage that rules one out
+
+
+@dataclass(frozen=True)
+class Comparison:
+    hopeless: float = 25  # differing cells, past which no closer look could bring a match
+    patches: int = 5  # the most peaks that the patch verifier sees
+    suspect: float = -8  # the least logit of such a peak
+    patch_weight: float = 0.7  # its say in the peak's logit
+    beside: float = 1.5  # added to the logit of a word beside the seal, where wear raises few false alarms
+    added: float = 0  # added to the logit of an added or removed word
+
+
+@dataclass(frozen=True)
+class Lettering:
+    same_words: float = 0.8  # A shared frame alone seldom lifts the encoder's similarity so far.
+    fit: float = 0.25  # the least correlation of the lettering, with rules and rims left out
+    sparse: float = 0.11  # A template with a smaller share of lettering is nearly all frame...
+    sparse_fit: float = 0.4  # ...and needs this.
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Weights of `verify.score.features`, which the export fits. Each chance is given the one before."""
+
+    same_layout: dict[str, float] = field(default_factory=dict)
+    same_wording: dict[str, float] = field(default_factory=dict)  # but for a character or two
+    same_die: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Switches for `python -m benchmarks ablation`."""
+
+    hog: bool = True
+    search: bool = True
+    runners_up: bool = True
+    patch_verifier: bool = True
+    wide_view: bool = True
+    consensus: bool = True
 
 
 @dataclass(frozen=True)
 class Config:
     detection: DetectionConfig = field(default_factory=DetectionConfig)
+    relocation: Relocation = field(default_factory=Relocation)
+    matching: Matching = field(default_factory=Matching)
+    comparison: Comparison = field(default_factory=Comparison)
+    lettering: Lettering = field(default_factory=Lettering)
+    calibration: Calibration = field(default_factory=Calibration)
+    stages: Stages = field(default_factory=Stages)
     thresholds: Thresholds = field(default_factory=Thresholds)
     grouping: GroupingConfig = field(default_factory=GroupingConfig)
     reading: ReadingConfig = field(default_factory=ReadingConfig)

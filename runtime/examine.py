@@ -2,22 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+
+import numpy as np
 
 from runtime.detect.crops import Crop
 from runtime.gallery.index import Index
 from runtime.gallery.table import Table
-from runtime.imaging.geometry import scale_of, turn_of
+from runtime.imaging.geometry import turn_of
+from runtime.register.fit import Fit
+from runtime.register.template import WIDE
 from runtime.reporting.evidence import RegisteredPair, make_evidence
 from runtime.results import Candidate, Seal
-from runtime.retrieve.align import PLATE_REACH, Aligned
+from runtime.retrieve.align import TEMPLATE_REACH, Aligned
+from runtime.retrieve.hits import Hit
 from runtime.retrieve.model import Model
-from runtime.verify.compare import Comparison, Hit
-from runtime.verify.decide import decide, decide_unverified, in_order
-from runtime.verify.match import Case, Matcher
+from runtime.verify.case import Case
+from runtime.verify.compare import NO_SUSPICION, moved_cells
+from runtime.verify.decide import decide, decide_unverified
+from runtime.verify.match import Matcher
+from runtime.verify.score import Verdict
 
 CANDIDATES = 3
-KEPT_IF_TENTATIVE = 0.43  # A close forgery scores more, and print that resembles a text stamp less.
 
 
 @dataclass(frozen=True)
@@ -39,70 +44,91 @@ class Examiner:
         evidence: bool = False,
     ) -> list[Finding | None]:
         """A finding for each aligned crop. None if it is blank, or tentative and unlike every enrolled seal."""
-        cases = [Case(query, crop.tentative) for crop, query in zip(crops, queries, strict=True)]
-        self._matcher.match([case for case in cases if not case.query.ink.blank], table, claims)
-        findings: list[Finding | None] = []
-        for crop, case in zip(crops, cases, strict=True):
-            seal = self._seal(crop, case, case.scored, evidence)
-            judged = {
-                name: self._seal(crop, case, [case.compared[name]] if name in case.compared else [], evidence)
-                for name in claims
-            }
-            dropped = case.query.ink.blank or (crop.tentative and seal.score < KEPT_IF_TENTATIVE)
-            findings.append(None if dropped else Finding(seal, judged))
+        inked = [place for place, query in enumerate(queries) if not query.ink.blank]
+        cases = self._matcher.match(
+            [queries[place] for place in inked], table, claims, [crops[place].tentative for place in inked]
+        )
+        findings: list[Finding | None] = [None] * len(crops)
+        for place, case in zip(inked, cases, strict=True):
+            crop, verdicts = crops[place], case.by_name()
+            seal = self._seal(crop, case, list(verdicts.values()), case.hits, evidence)
+            if not crop.tentative or seal.score >= self._bundle.config.thresholds.tentative:
+                findings[place] = Finding(
+                    seal, {name: self._claim(crop, case, name, evidence) for name in claims}
+                )
         return findings
 
-    def _seal(
-        self, crop: Crop, case: Case, scored: list[tuple[float, Comparison]], with_evidence: bool
-    ) -> Seal:
-        thresholds = self._bundle.config.thresholds
-        scored, angle, size_ratio, entry = in_order(scored, thresholds), None, None, None
-        if scored:
-            best = scored[0][1]
-            angle, entry = round(turn_of(best.fit.transform), 1) + 0.0, best.fit.hit.entry  # never -0.0
-            if crop.dpi and entry.millimetres:
-                size_ratio = scale_of(best.fit.transform) * scale_of(case.query.ink.to_source) / PLATE_REACH
-                size_ratio *= 25.4 / crop.dpi / entry.millimetres
-        candidates = _candidates(scored, case.hits)
+    def _claim(self, crop: Crop, case: Case, name: str, evidence: bool) -> Seal:
+        """Another name that passes too stands against the claim, unless it is the same die."""
+        verdicts = case.by_name()
+        own = verdicts.pop(name, None)
+        if own:  # A doubtful imitation must fail a file, though it is not worth a review among strangers.
+            own = own._replace(resembles=own.score >= self._bundle.config.thresholds.imitation)
+        passing = (other for other in verdicts.values() if own and own.passes and other.passes)
+        against = [other for other in passing if own and not self._matcher.same_die(own, other)]
+        hits = [hit for hit in case.hits if hit.entry.name == name]
+        return self._seal(crop, case, [own, *against] if own else [], hits, evidence)
+
+    def _seal(self, crop: Crop, case: Case, verdicts: list[Verdict], hits: list[Hit], evidence: bool) -> Seal:
+        thresholds, candidates = self._bundle.config.thresholds, _candidates(verdicts, hits)
+        fit = verdicts[0].comparison.fit if verdicts else None
+        sizes = _sizes(crop, case.query, fit) if fit else []
         if self._matcher.verifies:
-            decision, code, reason = decide(scored, size_ratio, case.crowded, thresholds)
+            decision, code, reason = decide(verdicts, sizes, case.crowded, thresholds)
         else:
             decision, code, reason = decide_unverified(candidates, thresholds)
-        pairs = [
-            RegisteredPair(
-                one.fit.hit.entry.name,
-                crop.pixels,
-                case.query.ink.to_source @ one.fit.transform,
-                enrolled,
-                enrolled.ink.to_source @ enrolled.pose,
-                one.marked,
-            )
-            for _, one in scored[: with_evidence * (2 if code == "ambiguous" else 1)]
-            if (enrolled := self._index.aligned(one.fit.hit.entry.impression))
-        ]
+        shown = verdicts[: 2 if code == "ambiguous" else 1] if evidence else []
+        pairs = [pair for verdict in shown if (pair := self._registered(case.query, verdict))]
         return Seal(
             page=crop.page,
             box=crop.box or case.query.window(1),
-            angle=angle,
+            angle=round(turn_of(fit.transform), 1) + 0.0 if fit else None,  # never -0.0
             decision=decision,
             name=candidates[0].name if decision == "match" else None,
             score=candidates[0].score if candidates else 0.0,
             reason=reason,
             candidates=candidates,
             code=code,
-            impression=entry.impression if entry and decision != "unknown" else None,
-            unchecked=("size",) if size_ratio is None else (),
+            impression=fit.hit.entry.impression if fit and decision != "unknown" else None,
+            unchecked=() if sizes else ("size",),
             evidence=make_evidence(pairs, decision) if pairs else None,
         )
 
+    def _registered(self, query: Aligned, verdict: Verdict) -> RegisteredPair | None:
+        """In the wide view, if something differs beside the seal."""
+        comparison = verdict.comparison
+        enrolled = self._index.aligned(comparison.fit.hit.entry.impression)
+        if enrolled is None:
+            return None
+        square, cells = np.eye(3), comparison.suspicion
+        if comparison.beside is not None and comparison.beside.max() > 0:
+            square, cells = WIDE, np.maximum(comparison.beside, moved_cells(cells, WIDE, NO_SUSPICION))
+        to_crop, to_template = (
+            query.ink.to_source @ comparison.fit.transform,
+            enrolled.ink.to_source @ enrolled.pose,
+        )
+        return RegisteredPair(
+            verdict.name, query.crop, to_crop @ square, enrolled, to_template @ square, cells > 0
+        )
 
-def _candidates(scored: list[tuple[float, Comparison]], hits: list[Hit]) -> tuple[Candidate, ...]:
+
+def _sizes(crop: Crop, query: Aligned, fit: Fit) -> list[float]:
+    """The seal's physical size over the template's, where that is greatest and least. Both need a resolution."""
+    if not (crop.dpi and fit.hit.entry.millimetres):
+        return []
+    centre, tilt = fit.transform[:2, 2:] / fit.transform[2, 2], fit.transform[2:, :2]
+    at_centre = (fit.transform[:2, :2] - centre @ tilt) / fit.transform[2, 2]
+    radii = np.linalg.svd(query.ink.to_source[:2, :2] @ at_centre, compute_uv=False) / TEMPLATE_REACH
+    return list((radii * 25.4 / crop.dpi / fit.hit.entry.millimetres).tolist())
+
+
+def _candidates(verdicts: list[Verdict], hits: list[Hit]) -> tuple[Candidate, ...]:
     """The verified names, then the ranking's next best, which never outrank them."""
-    falling = accumulate((score for score, _ in scored), min)
-    scores = {one.fit.hit.entry.name: score for (_, one), score in zip(scored, falling, strict=True)}
+    scores = {verdict.name: verdict.score for verdict in verdicts}
     ceiling, worth = (min(scores.values()), 0.25) if scores else (1, 1)
     for hit in hits:
         if len(scores) >= CANDIDATES:
             break
-        scores.setdefault(hit.entry.name, min(ceiling, max(0, hit.similarity) * worth))
+        ceiling = min(ceiling, max(0, hit.similarity) * worth)
+        scores.setdefault(hit.entry.name, ceiling)
     return tuple(Candidate(name, round(score, 4)) for name, score in list(scores.items())[:CANDIDATES])

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from support import run, sheet, template
 
+import runtime.backends.offline  # noqa: F401
 from runtime import Recognizer
 from runtime.samples import SAMPLES, TEMPLATES
 

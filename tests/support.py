@@ -8,9 +8,11 @@ from pathlib import Path
 import cv2
 import httpx
 import numpy as np
+import pytest
 
 from benchmarks.processes import server
 from runtime.samples import SAMPLES
+from train.generator import fonts
 
 NAMES = sorted(path.stem for path in SAMPLES.glob("seals/*.png"))
 
@@ -66,3 +68,22 @@ def serving(gallery, *arguments, **client_options):
             base_url=url, headers=headers, trust_env=False, timeout=60, **client_options
         ) as client:
             yield process, client
+
+
+def lettered(*rows, colour=(180, 60, 30), rim=True):
+    """A round stamp with small print, or one long line with no rim."""
+    if not rim:
+        (width, _), _ = cv2.getTextSize(rows[0], cv2.FONT_HERSHEY_SIMPLEX, 1.1, 2)
+        image = np.full((70, width + 24, 3), 255, np.uint8)
+        return cv2.putText(image, rows[0], (12, 46), cv2.FONT_HERSHEY_SIMPLEX, 1.1, colour, 2, cv2.LINE_AA)
+    image = cv2.circle(np.full((280, 280, 3), 255, np.uint8), (140, 140), 128, colour, 4, cv2.LINE_AA)
+    for row, text in enumerate(rows):
+        cv2.putText(image, text, (58, 105 + 40 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.65, colour, 1, cv2.LINE_AA)
+    return image
+
+
+def needs_fonts():
+    try:
+        [fonts.typefaces(script) for script in fonts.PROBES]
+    except fonts.MissingFontError as error:
+        pytest.skip(str(error))

@@ -11,10 +11,10 @@ from runtime.gallery.table import Entry, Table, summary_type
 from runtime.imaging.geometry import scale_of, similarity
 from runtime.imaging.ink import make_ink_image
 from runtime.imaging.shrink import shrink
-from runtime.imaging.warp import view, warp
+from runtime.imaging.warp import warp
 from runtime.register.search import search
-from runtime.register.template import Template
-from runtime.retrieve.align import circle_of, pose_of
+from runtime.register.template import Template, pack
+from runtime.retrieve.align import TEMPLATE_REACH, Aligned, circle_of, pose_of
 from runtime.retrieve.shortlist import shortlist
 from runtime.retrieve.unwrap import unwrap
 from train.networks.encoder import Encoder
@@ -66,7 +66,9 @@ def test_a_shrunk_view_is_close_to_opencvs_area_average(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_search_finds_a_template_from_a_wrong_circle(seed):
     draw, canvas = np.random.default_rng(seed), make_ink_image(template(NAMES[seed % 5]))
-    plate = Template(view(canvas.full, np.eye(3), 192).tobytes())
+    plate = Template(
+        pack(Aligned(template(NAMES[0]), canvas, np.float32([0, 0, 1 / TEMPLATE_REACH]), 0), 192)
+    )
     found = search(
         canvas.small, plate, similarity(*draw.uniform([0.88, -5, -0.15, -0.15], [1.15, 5, 0.15, 0.15]))
     )

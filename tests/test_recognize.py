@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import NAMES, scan, scan_file, template, verdicts
+from support import NAMES, lettered, scan, scan_file, template, verdicts
 
 from export.calibrate import SIGNS
 from runtime import Frame, InputError, Recognizer
@@ -179,21 +179,14 @@ def test_a_bar_does_not_match_a_line_of_text(recognizer):
     assert not recognizer.compare(text, bar)
 
 
-def test_a_form_with_the_same_frame_and_other_faint_words_goes_to_review(recognizer):
+def test_a_form_with_the_same_frame_and_other_faint_words_does_not_match(recognizer):
     form, other = (Path(__file__).parent / "data" / f"{name}.jpg" for name in ("form", "other-form"))
-    (seal,) = recognizer.compare(form, other).seals
-    assert seal.decision == "review" and "lettering" in seal.reason
+    assert not recognizer.compare(form, other)
     assert recognizer.compare(form, turned(cv2.imread(str(form)), 10))
 
 
 def numbered(number):
-    image = np.full((280, 280, 3), 255, np.uint8)
-    cv2.circle(image, (140, 140), 128, (180, 60, 30), 4, cv2.LINE_AA)
-    for row, text in enumerate(["HARBOUR OFFICE", f"Licence {number}", "Goods inspected"]):
-        cv2.putText(
-            image, text, (58, 105 + 40 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.65, (180, 60, 30), 1, cv2.LINE_AA
-        )
-    return image
+    return lettered("HARBOUR OFFICE", f"Licence {number}", "Goods inspected")
 
 
 @pytest.mark.parametrize("forged", ["906358", "936858", "936356"])
@@ -203,4 +196,5 @@ def test_one_changed_digit_in_small_print_goes_to_review(recognizer, forged):
 
 
 def test_worse_evidence_never_raises_the_score():
-    assert (np.array(load_bundle().settings["calibration"]) * SIGNS >= 0).all()
+    for chance, weights in vars(load_bundle().config.calibration).items():
+        assert weights and all(weight * SIGNS[chance][name] >= 0 for name, weight in weights.items())

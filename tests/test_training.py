@@ -5,22 +5,23 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from support import NAMES, run, scan_file, template_file
+from support import NAMES, needs_fonts, run, scan_file, template_file
 
 from runtime import ModelError, Recognizer
+from runtime.bundle import load_bundle
 from train.generator import fonts
 from train.generator.designs import design
 from train.generator.impression import HARSH, press
 from train.generator.layouts import FAMILIES
-from train.runs import load_network
+from train.loop import Schedule, fit
+from train.runs import SHIPPED, load_network
+
+ROOT = SHIPPED.parents[1]
 
 
 @pytest.fixture(autouse=True)
 def every_script_has_a_font():
-    try:
-        [fonts.typefaces(script) for script in fonts.PROBES]
-    except fonts.MissingFontError as error:
-        pytest.skip(str(error))
+    needs_fonts()
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -34,20 +35,54 @@ def test_no_picture_is_both_trained_and_evaluated_on():
     assert not set(fonts.picture_glyphs(True)) & set(fonts.picture_glyphs(False))
 
 
-def test_training_resumes_exactly_where_it_stopped(tmp_path):
+def test_one_command_goes_from_nothing_to_a_bundle_and_training_resumes(tmp_path):
+    """In a copy of the packages that has no shipped weights."""
+    for package in ("runtime", "train", "export"):
+        shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("*.onnx", "*.pt"))
+
     def train(*arguments):
         process = run(*arguments, "--threads", 1, module="train", cwd=tmp_path)
         assert process.returncode == 0, process.stderr
 
-    train("generate", "pool", "--seals", 12, "--fine", 4, "--patches", 3, "--pages", 3)
-    train("fit", "pool", "--run", "run", "--steps", 2)
-    assert len(list((tmp_path / "run").glob("*.png"))) == 6
-    train("fit", "pool", "--run", "run", "--steps", 4, "--networks", "locator")
-    train("fit", "pool", "--run", "straight", "--steps", 4, "--networks", "locator")
+    train("all", "--run", "run", "--output", "bundle", "--scale", 0.00003)
+    bundle = load_bundle(tmp_path / "bundle")
+    assert bundle.config.calibration != load_bundle().config.calibration
+    for name in bundle.networks:
+        record = bundle.settings["training"][name]
+        assert (
+            record["training"]["start"] == "random weights"
+            and record["best"]["step"] == record["training"]["steps"]
+        )
+    with Recognizer(None, model=tmp_path / "bundle") as recognizer:
+        assert recognizer.identify(scan_file("forged"), mode="crop")[0].decision == "unknown"
+
+    for folder in ("run", "straight"):
+        train("fit", "run/sets", "--run", folder, "--steps", 4, "--networks", "locator")
     resumed, straight = (
         torch.load(tmp_path / folder / "locator.pt")["history"] for folder in ("run", "straight")
     )
     assert len(resumed) == 4 and resumed == pytest.approx(straight)
+
+
+def test_a_checkpoint_keeps_the_weights_that_did_best_on_held_out_data(tmp_path, monkeypatch):
+    monkeypatch.setattr("train.loop.VALIDATION_STEPS", 10)
+    network = torch.nn.Linear(1, 1)
+    torch.nn.init.zeros_(network.bias)
+
+    def towards(target):
+        return lambda random: {"loss": (network.bias[0] - target) ** 2}
+
+    fit(network, towards(5), Schedule(60, 0.05, plain_adam=True), tmp_path / "line.pt", towards(1))
+    checkpoint = torch.load(tmp_path / "line.pt")
+    assert (
+        checkpoint["weights"]["bias"].item() == pytest.approx(1, abs=0.25)
+        and checkpoint["latest"]["bias"] > 2
+    )
+
+
+def test_no_run_overwrites_the_shipped_weights():
+    process = run("finetune", "seals", "--run", SHIPPED, module="train")
+    assert process.returncode == 1 and "shipped weights" in process.stderr
 
 
 def test_a_checkpoint_with_other_layers_names_the_cause(tmp_path):

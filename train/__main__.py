@@ -5,85 +5,36 @@ import sys
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import cv2
-import numpy as np
 import torch
 
-from runtime.bundle import DEFAULT
 from runtime.cli.arguments import cores
 from runtime.cli.output import complain
 from runtime.errors import SealmatchError
-from train import papers, samples
-from train.datasets import pages as page_set
-from train.datasets import patches as patch_set
+from train import papers, recipe, samples
 from train.datasets import seal48
-from train.datasets import seals as seal_set
 from train.datasets.folders import read_crops
-from train.datasets.records import read_records, write_records
 from train.generator.fonts import MissingFontError
-from train.loop import Schedule, Task, fit
-from train.runs import load_network
-from train.tasks.box_classifier import sifting, tile_places
-from train.tasks.detector import detecting
-from train.tasks.encoder import embedding
+from train.loop import Schedule, fit
+from train.runs import SHIPPED, load_network
 from train.tasks.finetune import finetuning, read_impressions
-from train.tasks.locator import locating
-from train.tasks.patch_verifier import inspecting, patch_chances
-from train.tasks.verifier import verifying
-
-STEPS = {
-    "locator": 13000,
-    "encoder": 5000,
-    "verifier": 80000,
-    "patch_verifier": 100000,
-    "detector": 45000,
-    "box_classifier": 6000,
-}
 
 
 def _generate(options: argparse.Namespace) -> None:
-    sets = {
-        "seals": (seal_set.RECORD, partial(seal_set.fill, icons=options.icons, fine=False)),
-        "fine": (seal_set.RECORD, partial(seal_set.fill, icons=options.icons, fine=True)),
-        "patches": (patch_set.RECORD, partial(patch_set.fill, icons=options.icons, model=options.model)),
-        "pages": (page_set.RECORD, partial(page_set.fill, icons=options.icons, model=options.model)),
-    }
-    for name, (record, fill) in sets.items():
-        if count := getattr(options, name):
-            write_records(options.pool / f"{name}.npy", record, count, fill, options.seed, options.threads)
-
-
-def _task(name: str, network: Any, options: argparse.Namespace, start: list[Path]) -> Task:
-    def records(kind: str) -> np.ndarray:
-        return read_records(options.pool / f"{kind}.npy")
-
-    if name == "detector":
-        return partial(detecting, detector=network, pages=records("pages"))
-    if name == "box_classifier":
-        pages = records("pages")
-        return partial(sifting, box_classifier=network, pages=pages, places=tile_places(pages))
-    if name == "patch_verifier":
-        patches = records("patches")
-        return partial(inspecting, patch_verifier=network, patches=patches, chances=patch_chances(patches))
-    seals = records("seals")
-    if name == "locator":
-        return partial(locating, locator=network, seals=seals)
-    if name == "verifier":
-        return partial(verifying, verifier=network, seals=seals, fine=records("fine"))
-    locator = load_network("locator", options.run, *start, DEFAULT, device=options.device).eval()
-    return partial(
-        embedding, encoder=network, locator=locator, seals=seals, families=np.array(seals["family"])
-    )
+    sets = recipe.Sets(options.pool, options.seed, options.icons, options.model)
+    sets.write({name: getattr(options, name) for name in recipe.RECORDS}, options.threads)
 
 
 def _fit(options: argparse.Namespace) -> None:
-    start = [options.start] if options.start else []
     for name in options.networks:
-        network = load_network(name, *start, device=options.device)
-        schedule = Schedule(options.steps or STEPS[name], options.rate, options.seed)
-        fit(network, _task(name, network, options, start), schedule, options.run / f"{name}.pt")
+        schedule = Schedule(options.steps or recipe.STEPS[name], options.rate, options.seed)
+        recipe.fit_network(name, options.pool, options.run, schedule, options.device, options.start)
+
+
+def _all(options: argparse.Namespace) -> None:
+    sets = recipe.Sets(options.run / "sets", options.seed, options.icons)
+    recipe.from_nothing(options.run, options.output, options.scale, sets, options.threads, options.device)
 
 
 def _finetune(options: argparse.Namespace) -> None:
@@ -98,8 +49,8 @@ def _finetune(options: argparse.Namespace) -> None:
 
 def _ss_net(options: argparse.Namespace) -> None:
     seals = list(read_crops(options.folder).values()) if options.folder else seal48.originals(seen=True)
-    recipe = papers.SsNetRecipe(*(getattr(options, field.name) for field in fields(papers.SsNetRecipe)))
-    papers.train_ss_net(seals, recipe, options.run, options.device, options.seed)
+    settings = papers.SsNetRecipe(*(getattr(options, field.name) for field in fields(papers.SsNetRecipe)))
+    papers.train_ss_net(seals, settings, options.run, options.device, options.seed)
 
 
 def _trademark(options: argparse.Namespace) -> None:
@@ -126,9 +77,16 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m train", description=__doc__)
     commands = parser.add_subparsers(required=True)
 
+    whole = commands.add_parser(
+        "all", parents=[common, icons, training], help="from nothing to a calibrated bundle"
+    )
+    whole.add_argument("--output", required=True, type=Path, metavar="BUNDLE")
+    whole.add_argument("--scale", type=float, default=1, help="shrink every set and schedule")
+    whole.set_defaults(command=_all)
+
     generate = commands.add_parser("generate", parents=[common, icons], help="write the training sets")
     generate.add_argument("pool", type=Path, metavar="POOL")
-    for name, count in (("seals", 26000), ("fine", 9000), ("patches", 25000), ("pages", 7000)):
+    for name, count in recipe.RECORDS.items():
         generate.add_argument(f"--{name}", type=int, default=count, metavar="N", help=f"default: {count}")
     generate.add_argument(
         "--model",
@@ -140,12 +98,12 @@ def _parser() -> argparse.ArgumentParser:
 
     fitting = commands.add_parser("fit", parents=[common, training], help="train networks on a pool")
     fitting.add_argument("pool", type=Path, metavar="POOL")
-    fitting.add_argument("--networks", nargs="+", choices=STEPS, default=list(STEPS))
+    fitting.add_argument("--networks", nargs="+", choices=recipe.STEPS, default=list(recipe.STEPS))
     fitting.add_argument(
-        "--start", type=Path, metavar="FOLDER", help="a run or bundle; default: random weights"
+        "--start", type=Path, metavar="FOLDER", help="a run, such as train/weights; default: random weights"
     )
-    fitting.add_argument("--steps", type=int, help=f"default: {STEPS}")
-    fitting.add_argument("--rate", type=float, default=0.02)
+    fitting.add_argument("--steps", type=int, help=f"default: {recipe.STEPS}")
+    fitting.add_argument("--rate", type=float, default=recipe.RATE)
     fitting.set_defaults(command=_fit)
 
     tuning = commands.add_parser(
@@ -153,7 +111,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     tuning.add_argument("folder", metavar="FOLDER", help="one subfolder of crops per seal")
     tuning.add_argument(
-        "--start", type=Path, default=DEFAULT, metavar="FOLDER", help="default: the shipped bundle"
+        "--start", type=Path, default=SHIPPED, metavar="FOLDER", help="a run; default: the shipped one"
     )
     tuning.add_argument("--steps", type=int, default=200)
     tuning.add_argument("--rate", type=float, default=0.0005)
@@ -197,6 +155,10 @@ def main() -> int:
     torch.set_num_threads(options.threads)
     cv2.setNumThreads(1)
     try:
+        if "run" in options and options.run.resolve() == SHIPPED.resolve():
+            return complain(
+                f"{options.run}: holds the shipped weights; name another run, and --start from these"
+            )
         options.command(options)
     except (SealmatchError, MissingFontError, OSError) as error:
         return complain(str(error))

@@ -26,18 +26,22 @@ NETWORKS: dict[str, type[nn.Module]] = {
 SHIPPED = Path(__file__).with_name("weights")  # the run that the shipped bundle was exported from
 
 
-def _weights(name: str, folder: Path) -> dict[str, torch.Tensor]:
-    path = (SHIPPED if folder.resolve() == DEFAULT.resolve() else folder) / f"{name}.pt"
-    return dict(torch.load(path, map_location="cpu")["weights"]) if path.exists() else {}
+def read_checkpoint(name: str, *folders: Path) -> dict[str, Any]:
+    """From the first of these runs that has one."""
+    paths = (
+        (SHIPPED if folder.resolve() == DEFAULT.resolve() else folder) / f"{name}.pt" for folder in folders
+    )
+    path = next((path for path in paths if path.exists()), None)
+    return dict(torch.load(path, map_location="cpu")) if path else {}
 
 
 def load_network(name: str, *folders: Path, device: str = "cpu") -> Any:
     """The network with its weights from the first of these runs that has any."""
     network = NETWORKS[name]()
     for folder in folders:
-        if weights := _weights(name, folder):
+        if checkpoint := read_checkpoint(name, folder):
             try:
-                network.load_state_dict(weights)
+                network.load_state_dict(checkpoint["weights"])
             except RuntimeError as error:
                 raise ModelError(
                     f"{folder}: its {name} has the layers of another release; see the changelog"

@@ -4,7 +4,7 @@ import numpy as np
 
 from runtime.detect.config import DetectionConfig
 from runtime.imaging.jit import kernel
-from runtime.retrieve.align import PLATE_REACH, Aligned
+from runtime.retrieve.align import TEMPLATE_REACH, Aligned
 
 FAINTEST = 64  # of 255; paler ink is the paper's own grain
 
@@ -33,7 +33,7 @@ def accounts_for_ink(aligned: Aligned, most_uncertainty: float, config: Detectio
 def _stray(ink: np.ndarray, circle: np.ndarray) -> tuple[float, float]:
     """All ink outside the circle, and that of the die's colour, as shares of all ink."""
     half = len(ink) / 2
-    x, y, radius = (circle[0] + 1) * half, (circle[1] + 1) * half, circle[2] * half * PLATE_REACH
+    x, y, radius = (circle[0] + 1) * half, (circle[1] + 1) * half, circle[2] * half * TEMPLATE_REACH
     total = outside = coloured = np.int32(0)
     for row in range(0, len(ink), 2):
         reach = np.sqrt(max(0.0, radius**2 - (row + 0.5 - y) ** 2))

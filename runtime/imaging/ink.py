@@ -26,13 +26,13 @@ HUE_TOLERANCE = 0.2  # The hue of one ink strays by this share of its chroma.
 class InkImage:
     full: np.ndarray  # SIDE x SIDE x 2, uint8
     small: np.ndarray  # the same at half size
-    to_source: np.ndarray  # from the canvas as a square from -1 to 1, to the crop's pixels
+    to_source: np.ndarray  # from the ink image as a square from -1 to 1, to the crop's pixels
     contrast: float  # how dark the typical ink is against its paper, from 0 to 1
     blank: bool
 
 
 def make_ink_image(crop: np.ndarray) -> InkImage:
-    """Centre a BGR or gray crop on a canvas."""
+    """Centre a BGR or gray crop on an ink image."""
     scale = SIDE / max(crop.shape[:2])
     height, width = max(1, round(crop.shape[0] * scale)), max(1, round(crop.shape[1] * scale))
     left, top = (SIDE - width) // 2, (SIDE - height) // 2

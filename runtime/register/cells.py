@@ -1,4 +1,4 @@
-"""Sums over the 12 x 12 cells of a plate, from which registration gets each cell's correlation and pull.
+"""Sums over the 12 x 12 cells of a template, from which registration gets each cell's correlation and pull.
 
 Each sum runs down the columns of a whole row of cells first, since those loops are long enough to vectorize.
 """
@@ -13,7 +13,7 @@ from runtime.imaging.jit import kernel
 CELL = 12
 AREA = CELL * CELL
 FLAT = 5.0  # A cell whose ink varies less than this is paper.
-ROW = 512  # The widest plate. A fixed distance between sums shows the compiler that they do not overlap.
+ROW = 512  # The widest template. A fixed distance between sums shows the compiler that they do not overlap.
 
 
 class Cells(NamedTuple):

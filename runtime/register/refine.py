@@ -2,7 +2,7 @@
 
 Both steps compare small cells by correlation, each with its own brightness and contrast, so
 cells that are faint, flooded or written over lose their say instead of pulling the fit away.
-Transforms here lead from the template's plate to the query's canvas, both from -1 to 1.
+Transforms here lead from the aligned template to the query's ink image, both from -1 to 1.
 """
 
 import math

@@ -11,9 +11,9 @@ from runtime.imaging.warp import dark_view
 from runtime.register.cells import AREA, CELL, FLAT
 from runtime.register.template import Template
 
-REACH = 12  # pixels of the half-size plate
+REACH = 12  # pixels of the half-size template
 SPAN, WINDOW = 2 * REACH + 1, 2 * REACH + CELL  # the shifts a side, and the pixels that they cover
-FULL_VOTE = 1000  # A plate's votes add up within 16 bits.
+FULL_VOTE = 1000  # A template's votes add up within 16 bits.
 BINOMIAL = np.array([0.25, 0.5, 0.25], np.float32)
 
 

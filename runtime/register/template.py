@@ -1,29 +1,76 @@
-"""A template's plate, made ready for registration."""
+"""An aligned template: the ink in the square around an enrolled seal, as it is cached and as it is used."""
 
-import math
+import struct
 
+import cv2
 import numpy as np
 
+from runtime.imaging.geometry import similarity, unit_to_pixels
 from runtime.imaging.ink import dark
 from runtime.imaging.jit import kernel
 from runtime.imaging.shrink import halve
+from runtime.imaging.warp import view
 from runtime.register import hog
 from runtime.register.cells import Cells, cells_of, inked_cells
+from runtime.retrieve.align import Aligned
+
+WIDE = similarity(
+    1.7
+)  # From the wide view, which has room for a word beside the seal, to the aligned template.
+TO_WIDE = np.linalg.inv(WIDE)
+STRAY_PIXELS = 14  # of half-size ink: less is no character
+_HEADER = struct.Struct("<II")  # the side, and the number of ignored fields
+
+
+@kernel
+def _die_ink_outside(small: np.ndarray, to_square: np.ndarray) -> int:
+    """How many pixels outside the square have ink that could be the die's."""
+    inside = coloured = outside = coloured_outside = 0
+    (a, b, c), (d, e, f) = to_square[0], to_square[1]
+    step = 2 / len(small)
+    for y in range(0, len(small), 2):
+        row, v = small[y], y * step - 1
+        for x in range(len(small)):
+            if row[x, 0] > 110:
+                u, own = x * step - 1, row[x, 0] > row[x, 1] + 25
+                if max(abs(a * u + b * v + c), abs(d * u + e * v + f)) > 1:
+                    outside, coloured_outside = outside + 1, coloured_outside + own
+                else:
+                    inside, coloured = inside + 1, coloured + own
+    return 2 * (coloured_outside if 2 * coloured > inside else outside)
+
+
+def reaches_outside(small: np.ndarray, transform: np.ndarray) -> bool:
+    """Whether the die may go on beyond the square that `transform` leads to."""
+    return _die_ink_outside(small, cv2.invertAffineTransform(transform[:2])) >= STRAY_PIXELS
+
+
+def pack(seal: Aligned, side: int) -> bytes:
+    """The wide view is kept only if it shows more."""
+    corners = [[(x0, y0, 1), (x1, y0, 1), (x1, y1, 1), (x0, y1, 1)] for x0, y0, x1, y1 in seal.ignored]
+    fields = np.reshape(corners, (-1, 4, 3)) @ np.linalg.inv(seal.ink.to_source @ seal.pose).T
+    views = [view(seal.ink.full, seal.pose, side)]
+    if reaches_outside(seal.ink.small, seal.pose):
+        views.append(view(seal.ink.small, seal.pose @ WIDE, side))
+    return b"".join([_HEADER.pack(side, len(fields)), fields.tobytes(), *(one.tobytes() for one in views)])
 
 
 @kernel
 def _prepared(
-    plate: np.ndarray, layout: np.ndarray
+    ink: np.ndarray, layout: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[np.ndarray, ...]]:
-    half = dark(halve(plate))
-    return dark(plate), half, hog.histograms(half, layout), inked_cells(half)
+    half = dark(halve(ink))
+    return dark(ink), half, hog.histograms(half, layout), inked_cells(half)
 
 
 class Template:
-    def __init__(self, plate: bytes) -> None:
-        side = math.isqrt(len(plate) // 2)
-        self.plate = np.frombuffer(bytearray(plate), np.uint8).reshape(side, side, 2)
-        self.full, self.half, self.histograms, cells = _prepared(self.plate, hog.layout_of(side // 2))
+    def __init__(self, packed: bytes) -> None:
+        side, count = _HEADER.unpack_from(packed)
+        self._fields = np.frombuffer(packed, np.float64, 12 * count, _HEADER.size).reshape(count, 4, 3)
+        views = np.frombuffer(bytearray(packed), np.uint8, offset=_HEADER.size + self._fields.nbytes)
+        ink, *self._wide = views.reshape(-1, side, side, 2)
+        self.ink = self.without_fields(ink)
+        self.full, self.half, self.histograms, cells = _prepared(self.ink, hog.layout_of(side // 2))
         self.coarse_cells = Cells(*cells)
         self._fine_cells: Cells | None = None
 
@@ -32,3 +79,22 @@ class Template:
         """Not a cached_property, which in Python 3.11 has one lock for all instances."""
         self._fine_cells = self._fine_cells or cells_of(self.full)
         return self._fine_cells
+
+    @property
+    def reaches_outside(self) -> bool:
+        return bool(self._wide)
+
+    @property
+    def has_fields(self) -> bool:
+        return bool(len(self._fields))
+
+    def wide(self) -> np.ndarray:
+        ink = self._wide[0].copy() if self._wide else view(halve(self.ink), WIDE, len(self.ink))
+        return self.without_fields(ink, TO_WIDE)
+
+    def without_fields(self, ink: np.ndarray, to_ink: np.ndarray | None = None) -> np.ndarray:
+        """Clear the ignored fields of `ink`, which is in this template's pose unless `to_ink` leads there."""
+        for corners in self._fields:
+            points = (corners if to_ink is None else corners @ to_ink.T) @ unit_to_pixels(len(ink)).T
+            cv2.fillConvexPoly(ink, np.rint(points[:, :2] / points[:, 2:]).astype(np.int32), (0, 0))
+        return ink

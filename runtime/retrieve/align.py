@@ -9,28 +9,28 @@ from runtime.backends import Backend
 from runtime.imaging.geometry import scale_of, similarity
 from runtime.imaging.ink import InkImage, make_ink_image, stacked
 
-LOOSE = 0.72  # A seal with a smaller radius on its canvas is sampled again, from closer up.
+LOOSE = 0.72  # A seal with a smaller radius on its ink image is sampled again, from closer up.
 CLOSE_UP = 1.2  # radii
-PLATE_REACH = 1.06  # radii
+TEMPLATE_REACH = 1.06  # radii
 
 
 def pose_of(circle: np.ndarray) -> np.ndarray:
-    """From a plate, which is a square just around the seal, to the canvas."""
+    """From the square just around the seal to the ink image."""
     x, y, radius = circle.tolist()
-    return similarity(radius * PLATE_REACH, 0, x, y)
+    return similarity(radius * TEMPLATE_REACH, 0, x, y)
 
 
 def circle_of(pose: np.ndarray) -> np.ndarray:
     """The inverse of `pose_of`, for a pose that may also turn and tilt."""
     x, y, depth = pose[:, 2].tolist()
-    return np.array([x, y, scale_of(pose) / PLATE_REACH], np.float32) / depth
+    return np.array([x, y, scale_of(pose) / TEMPLATE_REACH], np.float32) / depth
 
 
 @dataclass(frozen=True)
 class Aligned:
     crop: np.ndarray
     ink: InkImage
-    circle: np.ndarray  # x, y and radius, on the canvas from -1 to 1
+    circle: np.ndarray  # x, y and radius, on the ink image from -1 to 1
     uncertainty: float  # the locator's expected error, in radii
     ignored: tuple[
         tuple[int, int, int, int], ...
@@ -76,15 +76,14 @@ def align(backend: Backend, crops: Sequence[np.ndarray]) -> list[Aligned]:
     return aligned
 
 
-def _locate(backend: Backend, crops: Sequence[np.ndarray], canvases: list[InkImage]) -> list[Aligned]:
-    (found,) = backend.run("locator", stacked([canvas.small for canvas in canvases]))
+def _locate(backend: Backend, crops: Sequence[np.ndarray], inks: list[InkImage]) -> list[Aligned]:
+    (found,) = backend.run("locator", stacked([ink.small for ink in inks]))
     return [
-        Aligned(crop, canvas, row[:3], float(row[3]))
-        for crop, canvas, row in zip(crops, canvases, found, strict=True)
+        Aligned(crop, ink, row[:3], float(row[3])) for crop, ink, row in zip(crops, inks, found, strict=True)
     ]
 
 
 def _close_up(aligned: Aligned) -> InkImage:
     left, top, right, bottom = aligned.close_up
-    canvas = make_ink_image(aligned.crop[top:bottom, left:right])
-    return replace(canvas, to_source=similarity(1, 0, left, top) @ canvas.to_source)
+    ink = make_ink_image(aligned.crop[top:bottom, left:right])
+    return replace(ink, to_source=similarity(1, 0, left, top) @ ink.to_source)

@@ -9,11 +9,11 @@ import numpy as np
 from runtime.backends import Backend
 from runtime.bundle import Bundle
 from runtime.gallery.store import Features
-from runtime.gallery.table import RANKED, Ranking, Table, summary_type
+from runtime.gallery.table import Ranking, Table, summary_type
 from runtime.retrieve.align import Aligned
 
-# Part of the cache's key. Raise it with any change to canvases, alignment or a model's features.
-PREPROCESSING = 2
+# Part of the cache's key. Raise it with any change to ink images, alignment or a model's features.
+PREPROCESSING = 3
 
 
 class Model(ABC):
@@ -30,8 +30,16 @@ class Model(ABC):
     def describe(self, templates: Sequence[Aligned]) -> list[Features]: ...
 
     @abstractmethod
-    def rank(self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table) -> Ranking:
-        """Against a table that is not empty, with each seal taken to lie in its circle."""
+    def rank(
+        self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table, count: int
+    ) -> Ranking:
+        """The best `count` rows of a table that is not empty, with each seal taken to lie in its circle."""
+
+    def rank_rows(
+        self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table, rows: np.ndarray
+    ) -> Ranking:
+        """Just these rows, with no shortlist. Only a model that verifies is asked."""
+        raise NotImplementedError
 
     def admit(self, name: str) -> None:  # noqa: B027
         """Raise if a seal of this name could never be recognized."""
@@ -42,10 +50,10 @@ class Model(ABC):
         return summaries
 
 
-def ranking_of(scores: np.ndarray, table: Table) -> Ranking:
+def ranking_of(scores: np.ndarray, table: Table, count: int) -> Ranking:
     """From every query's score against every row."""
     scores = scores * table.detail_scales[: scores.shape[1]]
-    rows = np.argsort(-scores, axis=1, kind="stable")[:, :RANKED]
+    rows = np.argsort(-scores, axis=1, kind="stable")[:, :count]
     return Ranking(rows, np.take_along_axis(scores, rows, 1), np.zeros(rows.shape))
 
 

@@ -1,4 +1,4 @@
-"""The default model: a encoder on the unwrapped seal, and a plate for the verifier."""
+"""The default model: an encoder on the unwrapped seal, and an aligned template for the verifier."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,11 @@ import numpy as np
 from runtime.backends import Backend
 from runtime.bundle import Bundle
 from runtime.gallery.store import Features
-from runtime.gallery.table import RANKED, Ranking, Table
+from runtime.gallery.table import Ranking, Table
 from runtime.imaging.ink import stacked
-from runtime.imaging.warp import view
+from runtime.register.template import pack
 from runtime.retrieve.align import Aligned
-from runtime.retrieve.correlate import quantize
+from runtime.retrieve.correlate import quantize, rank
 from runtime.retrieve.model import Model
 from runtime.retrieve.unwrap import unwrap
 
@@ -23,17 +23,28 @@ class PolarModel(Model):
         self.detail, self.vector_length = np.dtype((np.int8, tuple(spectrum.shape))), vector.shape[0]
 
     def describe(self, templates: Sequence[Aligned]) -> list[Features]:
-        unwrapped = np.array([unwrap(one.ink.small, one.circle) for one in templates])
-        spectra, vectors = self.backend.run("encoder", unwrapped)
+        spectra, vectors = self._encode(templates, [one.circle for one in templates])
         summaries, side = self.summaries(templates), self.bundle.networks["verifier"].inputs[0].shape[0]
         summaries["vector"], summaries["scales"][:, 0] = quantize(vectors)
         details, summaries["scales"][:, 1] = quantize(spectra)
         return [
-            Features(summary.tobytes(), detail.tobytes(), view(one.ink.full, one.pose, side).tobytes())
+            Features(summary.tobytes(), detail.tobytes(), pack(one, side))
             for one, summary, detail in zip(templates, summaries, details, strict=True)
         ]
 
-    def rank(self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table) -> Ranking:
+    def _encode(self, queries: Sequence[Aligned], circles: Sequence[np.ndarray]) -> list[np.ndarray]:
         unwrapped = [unwrap(one.ink.small, circle) for one, circle in zip(queries, circles, strict=True)]
-        spectra, vectors = self.backend.run("encoder", stacked(unwrapped))
-        return self.backend.correlate(spectra, vectors, table, RANKED)
+        return self.backend.run("encoder", stacked(unwrapped))
+
+    def rank(
+        self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table, count: int
+    ) -> Ranking:
+        spectra, vectors = self._encode(queries, circles)
+        return self.backend.correlate(spectra, vectors, table, count)
+
+    def rank_rows(
+        self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table, rows: np.ndarray
+    ) -> Ranking:
+        details, (spectra, _) = table.details_of(rows), self._encode(queries, circles)
+        ranked = [rank(spectrum, rows, details, table.detail_scales, len(rows)) for spectrum in spectra]
+        return Ranking(*map(np.array, zip(*ranked, strict=True)))

@@ -1,146 +1,145 @@
-"""Compare an impression with a template stroke by stroke."""
+"""Compare impressions with templates stroke by stroke, in batches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from runtime.backends import Backend
 from runtime.bundle import Bundle
-from runtime.gallery.table import Entry
-from runtime.imaging.geometry import similarity
+from runtime.imaging.geometry import pixels_to_unit, unit_to_pixels
 from runtime.imaging.ink import dark, stacked
-from runtime.imaging.jit import kernel
-from runtime.imaging.warp import dark_view, view
-from runtime.register import hog
-from runtime.register.refine import COARSE_STEPS, FINE_STEPS, refine
-from runtime.register.search import search
-from runtime.register.template import Template
-from runtime.retrieve.align import Aligned
-from runtime.verify.coverage import shares
+from runtime.imaging.warp import view
+from runtime.register.fit import Fit
+from runtime.register.template import TO_WIDE, WIDE, reaches_outside
+from runtime.verify import patches
 from runtime.verify.legibility import legibility
-from runtime.verify.patches import cut_pair, suspects
+from runtime.verify.lettering import only_frame_agrees
+from runtime.verify.maps import Maps, sums
 
-MOST_PATCHES, LEAST_SUSPICION = 5, -4.0
-INSPECTORS_SAY = 0.8  # in a patch's logit; the verifier, which sees more of the seal, keeps the rest
-
-
-class Hit(NamedTuple):
-    """A template that the encoder finds similar, seen from one guess at the query's circle."""
-
-    entry: Entry
-    similarity: float
-    angle: float
-    pose: np.ndarray
+NO_SUSPICION = -20.0
 
 
-@dataclass(frozen=True)
-class Fit:
-    hit: Hit
-    template: Template
-    transform: np.ndarray  # from the template's plate to the query's canvas
-    correlation: float
+class Pair(NamedTuple):
+    """Ink at full and half size, and a template that is registered with it."""
+
+    full: np.ndarray
+    small: np.ndarray
+    fit: Fit
+
+    def reaches_outside(self) -> bool:
+        return self.fit.template.reaches_outside or reaches_outside(self.small, self.fit.transform)
 
 
 @dataclass(frozen=True)
 class Comparison:
     fit: Fit
-    registered: np.ndarray  # the query's ink, in the pose of the template's plate
-    differs: np.ndarray  # the verifier's logit for each cell
-    patches: np.ndarray  # its peaks (see `suspects`), inspected unless the pair is hopeless
-    agreement: float  # the share of the visible seal on which the two agree
+    suspicion: np.ndarray  # for each cell, the logit that the dies differ there
+    beside: np.ndarray | None  # the same for the wide view's cells outside those, if there is ink there
     visible: float  # the share of the seal that both show
     legible: float  # the share of the gaps between strokes that neither has flooded
+    characters: float  # how many differ; a Chinese one counts for one and a half
+    differing: float  # how many cells do
+    only_frame: bool  # The rules and rims agree, and the lettering does not.
 
     @property
-    def marked(self) -> np.ndarray:
-        """The cells in which strokes differ. Around a patch, its inspection decides."""
-        marked, cell = self.differs > 0, len(self.registered) / len(self.differs)
-        for x, y, _, logit in sorted(self.patches.tolist(), key=lambda patch: patch[3]):
-            row, column = int(y / cell), int(x / cell)
-            marked[max(0, row - 1) : row + 2, max(0, column - 1) : column + 2] &= logit > 0
-            marked[row, column] = logit > 0
-        return marked
+    def worst(self) -> float:
+        return float(max(self.suspicion.max(), NO_SUSPICION if self.beside is None else self.beside.max()))
 
 
-def fit_roughly(query: Aligned, hit: Hit, template: Template, widely: bool) -> Fit:
-    small = query.ink.small
-    if widely:
-        start = search(small, template, hit.pose @ similarity(1, hit.angle))
-    else:
-        angle = _corrected_angle(
-            small, hit.pose, hit.angle, template.histograms, hog.layout_of(len(template.half))
+def moved_cells(cells: np.ndarray, to_cells: np.ndarray, outside: float) -> np.ndarray:
+    """A map as another square sees it. Each peak spreads to its neighbours, so that none slips between cells."""
+    size = len(cells)
+    to_pixels = unit_to_pixels(size) @ to_cells @ pixels_to_unit(size)
+    spread, flags = cv2.dilate(cells, np.ones((3, 3), np.uint8)), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(spread, to_pixels, (size, size), flags=flags, borderValue=outside)
+
+
+class Comparer:
+    def __init__(self, backend: Backend, bundle: Bundle) -> None:
+        self._backend, self._networks = backend, bundle.networks
+        self._config, self._stages = bundle.config.comparison, bundle.config.stages
+        self._lettering = bundle.config.lettering
+
+    def compare(self, pairs: Sequence[Pair]) -> list[Comparison]:
+        """The verifier sees each pair whole. A pair that could still match then gets two further looks."""
+        if not pairs:
+            return []
+        views = [
+            fit.template.without_fields(view(full, fit.transform, len(fit.template.ink)))
+            for full, _, fit in pairs
+        ]
+        (logits,) = self._backend.run(
+            "verifier", stacked(views), stacked([pair.fit.template.ink for pair in pairs])
         )
-        start = hit.pose @ similarity(1, angle)
-    return Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
+        maps = [Maps(*one) for one in logits]
+        comparisons = [
+            self._summed(pair.fit, dark(seen), one)
+            for pair, seen, one in zip(pairs, views, logits, strict=True)
+        ]
+        plausible = [place for place, one in enumerate(comparisons) if one.differing < self._config.hopeless]
+        if self._stages.patch_verifier:
+            self._look_closely([(pairs[place], maps[place].replaced) for place in plausible])
+            for place in plausible:
+                comparisons[place] = replace(comparisons[place], suspicion=self._suspicion(maps[place]))
+        wider = [place for place in plausible if self._stages.wide_view and pairs[place].reaches_outside()]
+        for place, beside in zip(wider, self._look_beside([pairs[place] for place in wider]), strict=True):
+            comparisons[place] = replace(comparisons[place], beside=beside)
+        return comparisons
 
+    def _suspicion(self, maps: Maps) -> np.ndarray:
+        return np.asarray(np.maximum(maps.replaced, maps.added + np.float32(self._config.added)))
 
-@kernel
-def _corrected_angle(
-    small: np.ndarray, pose: np.ndarray, angle: float, template: np.ndarray, layout: np.ndarray
-) -> float:
-    return hog.correct_angle(hog.histograms(dark_view(small, pose, layout.shape[1]), layout), template, angle)
+    def _summed(self, fit: Fit, ink: np.ndarray, logits: np.ndarray) -> Comparison:
+        template, cells = fit.template.full, fit.template.fine_cells
+        visible, characters, differing = sums(logits, ink, template, cells.corners, cells.hessians)
+        plausible = differing < self._config.hopeless
+        only_frame = plausible and only_frame_agrees(ink, template, fit.hit.similarity, self._lettering)
+        suspicion, legible = self._suspicion(Maps(*logits)), legibility(ink, template)
+        return Comparison(fit, suspicion, None, visible, legible, characters, differing, only_frame)
 
+    def _look_closely(self, pairs: Sequence[tuple[Pair, np.ndarray]]) -> None:
+        """Revise each map of replaced strokes around its peaks, which the patch verifier sees enlarged."""
+        config, side = self._config, self._networks["patch_verifier"].inputs[0].shape[0]
+        peaks = [
+            patches.suspects(cells, pair.fit.template.full, config.patches, config.suspect)
+            for pair, cells in pairs
+        ]
+        cuts = [
+            patches.cut_pair(self._cleared(pair), pair.fit.transform, pair.fit.template.ink, found, side)
+            for (pair, _), found in zip(pairs, peaks, strict=True)
+            if len(found)
+        ]
+        if cuts:
+            inputs = cuts[0] if len(cuts) == 1 else map(np.concatenate, zip(*cuts, strict=True))
+            logits, start = np.logaddexp.reduce(self._backend.run("patch_verifier", *inputs)[0], axis=1), 0
+            for (pair, cells), found in zip(pairs, peaks, strict=True):
+                patches.revise(cells, found, logits[start:], config.patch_weight, len(pair.fit.template.ink))
+                start += len(found)
 
-def fit_exactly(query: Aligned, rough: Fit) -> Fit:
-    exact = refine(query.ink.full, rough.template.fine_cells, rough.transform, FINE_STEPS)
-    return Fit(rough.hit, rough.template, *exact)
+    @staticmethod
+    def _cleared(pair: Pair) -> np.ndarray:
+        template = pair.fit.template
+        return (
+            template.without_fields(pair.full.copy(), pair.fit.transform)
+            if template.has_fields
+            else pair.full
+        )
 
-
-def compare(backend: Backend, bundle: Bundle, pairs: Sequence[tuple[Aligned, Fit]]) -> list[Comparison]:
-    if not pairs:
-        return []
-    views = [view(query.ink.full, fit.transform, len(fit.template.plate)) for query, fit in pairs]
-    (maps,) = backend.run("verifier", stacked(views), stacked([fit.template.plate for _, fit in pairs]))
-    comparisons = [_weigh(fit, ink, logits) for (_, fit), ink, logits in zip(pairs, views, maps, strict=True)]
-    plausible = [
-        (query, one)
-        for (query, _), one in zip(pairs, comparisons, strict=True)
-        if len(one.patches) and one.agreement >= bundle.config.thresholds.agreement
-    ]
-    if plausible:
-        _inspect(backend, bundle.networks["patch_verifier"].inputs[0].shape[0], plausible)
-    return comparisons
-
-
-def _weigh(fit: Fit, registered: np.ndarray, logits: np.ndarray) -> Comparison:
-    cells = fit.template.fine_cells
-    return Comparison(
-        fit,
-        registered,
-        logits[0],
-        *_findings(logits, registered, fit.template.full, cells.corners, cells.hessians),
-    )
-
-
-@kernel
-def _findings(
-    logits: np.ndarray,
-    registered: np.ndarray,
-    template: np.ndarray,
-    corners: np.ndarray,
-    hessians: np.ndarray,
-) -> tuple[np.ndarray, float, float, float]:
-    ink = dark(registered)
-    agreement, visible = shares(logits, ink, template, corners, hessians)
-    return (
-        suspects(logits[0], template, MOST_PATCHES, LEAST_SUSPICION),
-        agreement,
-        visible,
-        legibility(ink, template),
-    )
-
-
-def _inspect(backend: Backend, side: int, pairs: Sequence[tuple[Aligned, Comparison]]) -> None:
-    """Revise the logit of every pair's patches, in one batch."""
-    cuts = [
-        cut_pair(query.ink.full, one.fit.transform, one.fit.template.plate, one.patches, side)
-        for query, one in pairs
-    ]
-    (cells,) = backend.run(
-        "patch_verifier", *(cuts[0] if len(cuts) == 1 else map(np.concatenate, zip(*cuts, strict=True)))
-    )
-    logits = iter(np.logaddexp.reduce(cells, axis=1).tolist())
-    for patch in (patch for _, one in pairs for patch in one.patches):
-        patch[3] += INSPECTORS_SAY * (next(logits) - patch[3])
+    def _look_beside(self, pairs: Sequence[Pair]) -> list[np.ndarray]:
+        """A word before or after a line of text lies outside the square around that line."""
+        if not pairs:
+            return []
+        ours = [
+            fit.template.without_fields(view(small, fit.transform @ WIDE, len(fit.template.ink)), TO_WIDE)
+            for _, small, fit in pairs
+        ]
+        (logits,) = self._backend.run(
+            "verifier", stacked(ours), stacked([pair.fit.template.wide() for pair in pairs])
+        )
+        cells = np.array([Maps(*one).added for one in logits]) + np.float32(self._config.beside)
+        border = int(cells.shape[1] * (1 - 1 / WIDE[0, 0]) / 2) + 1
+        cells[:, border:-border, border:-border] = NO_SUSPICION
+        return list(cells)

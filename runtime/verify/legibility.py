@@ -30,9 +30,9 @@ def _spread(levels: np.ndarray, step: int, flip: int) -> np.ndarray:
 
 
 @kernel
-def _closed(plate: np.ndarray) -> np.ndarray:
+def _closed(ink: np.ndarray) -> np.ndarray:
     """Flat, with gaps of up to 8 pixels filled: the ink spreads by a 9 x 9 square, and then the paper does."""
-    levels, side = plate.reshape(-1), len(plate)
+    levels, side = ink.reshape(-1), len(ink)
     for _ in range(2):
         levels = _spread(_spread(_spread(_spread(levels, 1, 0), 3, 0), side, 0), 3 * side, 255)
     return levels
@@ -40,7 +40,7 @@ def _closed(plate: np.ndarray) -> np.ndarray:
 
 @kernel
 def legibility(query: np.ndarray, template: np.ndarray) -> float:
-    """Of either plate's gaps, the least share that the other has not filled. Each has one channel."""
+    """Of either one's gaps, the least share that the other has not filled. Each has one channel."""
     return _open_share(query.reshape(-1), template.reshape(-1), _closed(query), _closed(template))
 
 

@@ -1,6 +1,6 @@
-"""Whether two plates share their lettering, and not only a frame.
+"""Whether two impressions share their lettering, and not only a frame.
 
-The verifier forgives missing ink, so a form with faint or other words can pass on its rules alone.
+The verifier forgives faint ink, so a form with faint or other words can pass on its rules alone.
 Along a rule the ink does not change. So each cell is compared in the direction in which the
 template changes least, where only lettering and corners show.
 """
@@ -8,31 +8,27 @@ template changes least, where only lettering and corners show.
 import cv2
 import numpy as np
 
+from runtime.config import Lettering
 from runtime.register.cells import AREA, CELL
 from runtime.register.search import BINOMIAL
 
 SLOPE = np.array([-1, -2, 0, 2, 1], np.float32) / 8
 NOISE = 2  # A gentler slope is the paper's.
-SPARSE = 0.09  # A template with a smaller share of lettering is nearly all frame.
-# A shared frame alone seldom lifts the encoder's similarity past the first, or a sparse template's past the second.
-CLOSE, SAME_WORDS = 0.7, 0.82
 
 
-def _slopes(plate: np.ndarray) -> np.ndarray:
+def _slopes(ink: np.ndarray) -> np.ndarray:
     """Cells x (across, down) x pixels."""
-    count, kernels = len(plate) // CELL, ((SLOPE, BINOMIAL), (BINOMIAL, SLOPE))
-    slopes = np.array([cv2.sepFilter2D(plate, cv2.CV_32F, *pair) for pair in kernels])
+    count, kernels = len(ink) // CELL, ((SLOPE, BINOMIAL), (BINOMIAL, SLOPE))
+    slopes = np.array([cv2.sepFilter2D(ink, cv2.CV_32F, *pair) for pair in kernels])
     return slopes.reshape(2, count, CELL, count, CELL).transpose(1, 3, 0, 2, 4).reshape(-1, 2, AREA)
 
 
-def only_frame_agrees(
-    query: np.ndarray, template: np.ndarray, similarity: float, least: tuple[float, ...]
-) -> bool:
-    """Each plate has one channel. `least` is the fit that most templates need, then one that is nearly all frame."""
-    if similarity >= SAME_WORDS:
+def only_frame_agrees(query: np.ndarray, template: np.ndarray, similarity: float, config: Lettering) -> bool:
+    """Each image has one channel."""
+    if similarity >= config.same_words:
         return False
     fit, share = _lettering(query, template)
-    return fit < least[1] if share < SPARSE else fit < least[0] and similarity < CLOSE
+    return fit < (config.sparse_fit if share < config.sparse else config.fit)
 
 
 def _lettering(query: np.ndarray, template: np.ndarray) -> tuple[float, float]:

@@ -16,7 +16,18 @@ from train.generator import siblings
 from train.generator.artwork import DIE_SIDE, PIXELS_PER_UNIT, Artwork, Die, cut
 from train.generator.attacks import attack
 from train.generator.designs import Design, design
-from train.generator.impression import CLEAN, HARSH, INKS, LEGIBLE, OFFICE, ROUGH, WORN, SecondInk, press
+from train.generator.impression import (
+    CLEAN,
+    HARSH,
+    INKS,
+    LEGIBLE,
+    OFFICE,
+    ROUGH,
+    WORN,
+    Impression,
+    SecondInk,
+    press,
+)
 from train.generator.layouts import FAMILIES
 from train.generator.registries import SEALS_PER_HOLDER, dense_registry
 
@@ -115,7 +126,8 @@ def _differences(pair: Pair) -> np.ndarray:
     plainly, at_all = (siblings.difference(*dies, reach) for reach in (tolerance, 0))
     if pair.kind in ("removed", "added"):
         return cv2.merge([np.zeros_like(plainly), at_all, plainly])
-    alone = siblings.difference(*(Die(_reduced(die.face, LABEL_SIDE)) for die in dies), 5)
+    first, second = (Die(_reduced(die.face, LABEL_SIDE)) for die in dies)
+    alone = siblings.difference(first, second, 5)
     return cv2.merge([plainly, at_all, cv2.min(plainly, cv2.resize(alone, plainly.shape))])
 
 
@@ -132,6 +144,20 @@ def _second_ink(random: Random) -> SecondInk | None:
 
 def _reduced(image: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+
+
+def _printing(impression: Impression, die: Die) -> tuple[np.ndarray, np.ndarray]:
+    """On the die: the ink that was printed, and where a stroke would show."""
+    side, flags = DIE_SIDE // 2, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    to_image = (impression.from_die @ unit_to_pixels(DIE_SIDE) @ np.linalg.inv(unit_to_pixels(side)))[:2]
+    showing = impression.contact * (255 - cv2.dilate(impression.covered, np.ones((2, 2), np.uint8)))
+    printed, clear, within = (
+        np.asarray(cv2.warpAffine(cv2.convertScaleAbs(levels), to_image, (side, side), flags=flags), np.uint8)
+        for levels in (impression.ink * 255, showing, np.full_like(showing, 255))
+    )
+    # A crop would have held any further strokes of its die.
+    clear |= ~(within | np.asarray(cv2.resize(die.face, (side, side)), np.uint8))
+    return _reduced(printed, MAP_SIDE), _reduced(clear, MAP_SIDE)
 
 
 def fill(record: np.ndarray, number: int, icons: Path | None) -> None:
@@ -154,16 +180,5 @@ def fill(record: np.ndarray, number: int, icons: Path | None) -> None:
         ink = make_ink_image(attack(random, impression.image) if random.random() < 0.05 else impression.image)
         record["ink"][index] = ink.full
         record["from_die"][index] = unit_to_pixels(SIDE) @ np.linalg.inv(ink.to_source) @ impression.from_die
-        to_image = impression.from_die @ unit_to_pixels(DIE_SIDE) @ np.linalg.inv(unit_to_pixels(256))
-        clear = impression.contact * (255 - cv2.dilate(impression.covered, np.ones((2, 2), np.uint8)))
-        for name, levels in (("printed", impression.ink * 255), ("clear", clear)):
-            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            on_die = cv2.warpAffine(cv2.convertScaleAbs(levels), to_image[:2], (256, 256), flags=flags)
-            if (
-                name == "clear"
-            ):  # The paper goes on past a crop's edge, and a crop would have held any ink there.
-                on_die |= ~cv2.warpAffine(
-                    np.full(levels.shape, 255, np.uint8), to_image[:2], (256, 256), flags=flags
-                ) & ~cv2.resize(dies[index // 2].face, (256, 256))
-            record[name][index] = _reduced(on_die, MAP_SIDE)
+        record["printed"][index], record["clear"][index] = _printing(impression, dies[index // 2])
     record["family"], record["kind"] = [*FAMILIES, "registry"].index(original.family), KINDS.index(pair.kind)

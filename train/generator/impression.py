@@ -104,7 +104,8 @@ def press(
         own = ink - other
     lay(image, own, [level + random.gauss(0, 18) for level in tint], strength)
     one_bit = random.random() < conditions.one_bit
-    overprint, covered = conditions.overprint / (2 if one_bit else 1), np.zeros(shape, np.uint8)
+    overprint = conditions.overprint / (2 if one_bit else 1)
+    covered: np.ndarray = np.zeros(shape, np.uint8)
     if random.random() < overprint:
         slant = random.choice([0, 0, degrees]) + random.gauss(0, 1.5)
         covered = clutter.print_layer(random, shape, radius, slant, conditions.scripts)

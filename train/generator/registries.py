@@ -146,5 +146,6 @@ def dense_registry(number: int) -> Registry:
     """For training: so few choices that a handful of its seals are as alike as the closest of 100,000."""
     random = Random(f"dense registry {number}")
     kind: Kind = random.choices(["companies", "latin", "cyrillic"], [70, 15, 15])[0]  # type: ignore[assignment]
-    variety = Variety(*(random.choice([1, 1, 2, 3]) for _ in range(3)), random.choice([10, 30, 600]))
+    places, trades, typefaces = (random.choice([1, 1, 2, 3]) for _ in range(3))
+    variety = Variety(places, trades, typefaces, random.choice([10, 30, 600]))
     return Registry(number, kind, False, variety)

@@ -1,1 +1,1 @@
-"""One file per network. Each takes the runtime's uint8 canvases, so exports need no wrapper."""
+"""One file per network. Each takes the runtime's uint8 ink images, so exports need no wrapper."""

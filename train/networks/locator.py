@@ -31,7 +31,7 @@ class Locator(nn.Module):
         self.register_buffer("cell_centres", centres.flatten(1), persistent=False)
 
     def forward(self, small: Tensor) -> Tensor:
-        """Rows of x, y, radius and their expected error, on a canvas from -1 to 1."""
+        """Rows of x, y, radius and their expected error, on an ink image from -1 to 1."""
         detail = self.detail(planes(small, 4))
         context = self.context(detail)
         context = self.merge(context + nn.functional.interpolate(self.whole(context), scale_factor=2.0))

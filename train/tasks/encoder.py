@@ -16,7 +16,7 @@ from train.datasets.registries import GROUP
 from train.datasets.seals import KINDS
 from train.networks.encoder import Encoder, correlate
 from train.networks.locator import Locator
-from train.tasks.views import MIRROR, circle_of, moved_view, pose_on_canvas
+from train.tasks.views import MIRROR, circle_of, moved_view, pose_on_ink
 
 ANGLES, SHARPNESS, MARGIN = 64, 22, 0.08
 Seen = tuple[np.ndarray, np.ndarray, bool]  # half-size ink, the pose of its die, and whether to mirror it
@@ -33,7 +33,7 @@ def _of_one_family(random: Random, seals: np.ndarray, families: np.ndarray, coun
         # A look-alike must find its original too.
         imitated = KINDS[record["kind"]] in ("typeface", "recut", "spacing") and random.random() < 0.4
         for index in (first, (first + 1) ^ (2 * imitated)):
-            yield halve(record["ink"][index]), pose_on_canvas(record, index), mirror
+            yield halve(record["ink"][index]), pose_on_ink(record, index), mirror
 
 
 def _of_one_registry(random: Random, registries: np.ndarray) -> Iterator[Seen]:

@@ -17,7 +17,7 @@ from train.tasks.views import small_view
 
 
 def read_impressions(folder: str) -> list[list[np.ndarray]]:
-    """The canvases of each seal in a folder of crops that is laid out as for `sealmatch enroll`."""
+    """The ink images of each seal in a folder of crops that is laid out as for `sealmatch enroll`."""
     backend = CpuBackend(load_bundle())
     return [[aligned.ink.full for aligned in align(backend, crops)] for crops in read_crops(folder).values()]
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from runtime.imaging.geometry import similarity
 from train.networks.locator import Locator
-from train.tasks.views import circle_of, pose_on_canvas, small_view
+from train.tasks.views import circle_of, pose_on_ink, small_view
 
 
 def _add_stray_ink(random: Random, view: np.ndarray, circle: list[float]) -> None:
@@ -31,7 +31,7 @@ def locating(random: Random, locator: Locator, seals: np.ndarray, batch: int = 6
         record, index = seals[random.randrange(len(seals))], random.randrange(4)
         view, move = small_view(random, record["ink"][index], random.random() < 0.5)
         views.append(np.ascontiguousarray(view))
-        circles.append(circle_of(move @ pose_on_canvas(record, index)))
+        circles.append(circle_of(move @ pose_on_ink(record, index)))
         if circles[-1][2] < 0.85 and random.random() < 0.25:
             for _ in range(random.randint(1, 3)):
                 _add_stray_ink(random, views[-1], circles[-1])

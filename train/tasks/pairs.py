@@ -10,6 +10,7 @@ import numpy as np
 from runtime.imaging.geometry import pixels_to_unit, scale_of, similarity, unit_to_pixels
 from runtime.imaging.shrink import halve
 from runtime.imaging.warp import view
+from train.datasets.labels import clearness, on_window, per_cell, visible_changes
 from train.datasets.seals import KINDS
 from train.generator import clutter, noise
 from train.generator.artwork import DIE_SIDE
@@ -18,9 +19,7 @@ from train.tasks.views import MIRROR, retoned
 
 SEAL_RADIUS = (84, 104)  # pixels; the runtime's aligned template lies within this range...
 WIDE_RADIUS = (48, 84)  # ...and its wide view within this one
-MOST_CHANGES = 8
 UNCOUNTED = [KINDS.index(kind) for kind in ("tampered", "mirror")]  # Their characters have no count.
-_FROM_DIE = pixels_to_unit(DIE_SIDE)
 
 
 class Labels(NamedTuple):
@@ -91,33 +90,6 @@ def _seen(
     return cv2.GaussianBlur(seen, (0, 0), random.uniform(0.6, 1.3)) if random.random() < 0.06 else seen
 
 
-def on_window(label: np.ndarray, to_die: np.ndarray, side: int) -> np.ndarray:
-    """A map that is drawn on the die, as a window shows it."""
-    to_label = unit_to_pixels(len(label)) @ _FROM_DIE @ to_die @ pixels_to_unit(side)
-    return cv2.warpAffine(label, to_label[:2], (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-
-
-def _per_cell(label: np.ndarray, cells: int) -> np.ndarray:
-    return cv2.resize(label, (cells, cells), interpolation=cv2.INTER_AREA) * np.float32(1 / 255)
-
-
-def visible_changes(
-    strength: np.ndarray, clear: np.ndarray, touched: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each change of which half or more shows, and its plainest cells. All maps are per cell."""
-    count, places = cv2.connectedComponents(touched.astype(np.uint8), connectivity=4)
-    showing = strength * clear
-    whole, shown = (np.bincount(places.ravel(), weights.ravel(), count) for weights in (strength, showing))
-    visible = (shown >= 0.5 * whole) & (shown > 0.04) & (np.arange(count) > 0)
-    changes = np.minimum(visible.cumsum() * visible, MOST_CHANGES)[places]
-    return changes, (changes > 0) & (showing > 0.02) & (showing > 0.4 * cv2.dilate(showing, np.ones((3, 3))))
-
-
-def clearness(clear: np.ndarray) -> np.ndarray:
-    """From how well a stroke would print, to how far its absence or shape can be trusted."""
-    return np.asarray(np.clip((clear - 0.2) / 0.5, 0, 1))
-
-
 def _reworded(record: np.ndarray, to_die: np.ndarray, cells: int) -> np.ndarray:
     to_cells, glyphs = (
         unit_to_pixels(cells + 2) @ similarity(cells / (cells + 2)) @ np.linalg.inv(to_die),
@@ -153,15 +125,15 @@ def draw_pair(random: Random, seals: np.ndarray, side: int) -> tuple[np.ndarray,
     inks = [_seen(random, one, index, to_die, side, wide) for one, index in pair]
     ink = cv2.merge([r["face"][i // 2] for r, i in pair] + [r["printed"][i] for r, i in pair])
     ink = on_window(ink, to_die, 2 * cells)
-    clear = _per_cell(on_window(cv2.min(*(r["clear"][i] for r, i in pair)), to_die, 2 * cells), cells)
+    clear = per_cell(on_window(cv2.min(*(r["clear"][i] for r, i in pair)), to_die, 2 * cells), cells)
     if np.count_nonzero(ink[..., 0] > 235) > 24 and random.random() < 0.3:
         which = random.randrange(2)
         inks[which] = _reinked(random, inks[which])
     for which in range(2):
         if random.random() < 0.1:
             inks[which], pen = _written_over(random, inks[which])
-            clear *= 1 - _per_cell(pen, cells)
-    ink, clear = _per_cell(ink, cells), clearness(clear)
+            clear *= 1 - per_cell(pen, cells)
+    ink, clear = per_cell(ink, cells), clearness(clear)
     faces, printed = ink[..., :2], ink[..., 2:]
     inked = np.maximum(faces[..., 0], faces[..., 1]) > 0.05
     shown = np.minimum(*((printed + 0.01) / (0.6 * faces + 0.01)).transpose(2, 0, 1)).clip(max=1)
@@ -171,7 +143,7 @@ def draw_pair(random: Random, seals: np.ndarray, side: int) -> tuple[np.ndarray,
         if kind == "stranger":
             differs = [abs(faces[..., 0] - faces[..., 1]) / 2, inked * np.float32(1), reworded]
         else:
-            differs = list(cv2.split(_per_cell(on_window(record["differs"], to_die, 4 * cells), cells)))
+            differs = list(cv2.split(per_cell(on_window(record["differs"], to_die, 4 * cells), cells)))
         untouched = cv2.dilate(differs[1], np.ones((3, 3))) < 0.01
         for place, strength in enumerate(differs[::2]):
             changes[place], strongest[place] = visible_changes(strength, clear, differs[1] > 0.015)

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
+from train.datasets.labels import MOST_CHANGES
 from train.networks.verifier import Verifier
-from train.tasks.pairs import MOST_CHANGES, Labels, draw_pair
+from train.tasks.pairs import Labels, draw_pair
 
 WINDOW = 128  # pixels: about as far as the network sees, at half the cost of a whole seal
 

@@ -1,4 +1,4 @@
-"""Fresh views of stored canvases, so that no network sees the same pixels twice."""
+"""Fresh views of stored ink images, so that no network sees the same pixels twice."""
 
 from functools import cache
 from random import Random
@@ -28,7 +28,7 @@ def retoned(random: Random, ink: np.ndarray) -> np.ndarray:
 
 
 def small_view(random: Random, ink: np.ndarray, mirror: bool) -> tuple[np.ndarray, np.ndarray]:
-    """A half-size view, and the transform to it from the canvas (both from -1 to 1)."""
+    """A half-size view, and the transform to it from the ink image (both from -1 to 1)."""
     return moved_view(random, halve(ink), mirror)
 
 
@@ -40,8 +40,8 @@ def moved_view(random: Random, small: np.ndarray, mirror: bool) -> tuple[np.ndar
     return retoned(random, view(small, np.linalg.inv(move), SIDE // 2)), move
 
 
-def pose_on_canvas(record: np.ndarray, index: int) -> np.ndarray:
-    """From the unit circle of an impression's die to its canvas, from -1 to 1."""
+def pose_on_ink(record: np.ndarray, index: int) -> np.ndarray:
+    """From the unit circle of an impression's die to its ink image, from -1 to 1."""
     pose = np.linalg.inv(unit_to_pixels(SIDE)) @ record["from_die"][index] @ record["circle"][index // 2]
     return np.asarray(pose)
 

@@ -61,6 +61,8 @@ class SsNetModel(Model):
         pairs = zip(self.summaries(templates), features, strict=True)
         return [Features(summary.tobytes(), detail.tobytes(), b"") for summary, detail in pairs]
 
-    def rank(self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table) -> Ranking:
+    def rank(
+        self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table, count: int
+    ) -> Ranking:
         (features,) = self.backend.run("ss_net", self._images(queries))
-        return ranking_of(self.backend.weighted_l1(features, self._head, table), table)
+        return ranking_of(self.backend.weighted_l1(features, self._head, table), table, count)

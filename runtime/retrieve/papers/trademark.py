@@ -69,7 +69,9 @@ class TrademarkModel(Model):
     def describe(self, templates: Sequence[Aligned]) -> list[Features]:
         return [Features(summary.tobytes(), b"\0", b"") for summary in self.summaries(templates)]
 
-    def rank(self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table) -> Ranking:
+    def rank(
+        self, queries: Sequence[Aligned], circles: Sequence[np.ndarray], table: Table, count: int
+    ) -> Ranking:
         (length,) = self.bundle.networks["classifier"].inputs[0].shape
         crops = [resized(one.crop, LARGEST) if max(one.crop.shape) > LARGEST else one.crop for one in queries]
         (outputs,) = self.backend.run(
@@ -78,4 +80,4 @@ class TrademarkModel(Model):
         places = {mark: place for place, mark in enumerate(self.bundle.settings["marks"])}
         # A name that another model enrolled takes the zero at the end.
         columns = [places.get(entry.name, -1) if entry else -1 for entry in table.entries]
-        return ranking_of(np.pad(outputs, ((0, 0), (0, 1)))[:, columns], table)
+        return ranking_of(np.pad(outputs, ((0, 0), (0, 1)))[:, columns], table, count)

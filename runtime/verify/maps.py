@@ -1,10 +1,7 @@
-"""Sum the verifier's maps into how much of a seal shows, and how much of that agrees.
-
-Many seals share a frame, so cells count by their lettering: much where strokes run every way, and
-little along rims and rules.
-"""
+"""What the verifier says of each 8 x 8 cell of a pair, and its sums over the seal."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +10,16 @@ from runtime.register.cells import CELL
 
 BARE = 40  # No ink in an empty cell is darker than this.
 INKED = 20  # the mean ink of a cell that has strokes
+
+
+class Maps(NamedTuple):
+    """Logits."""
+
+    replaced: np.ndarray  # The dies have other strokes here.
+    inked: np.ndarray  # A die has ink here.
+    shown: np.ndarray  # Both impressions show it.
+    added: np.ndarray  # One die has lettering or an emblem here, and the other nothing.
+    reworded: np.ndarray  # As chances, these add up to the number of characters that differ.
 
 
 @kernel
@@ -29,14 +36,14 @@ def _chances(logits: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _cell_inks(plate: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _cell_inks(ink: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The darkest and the mean ink of each of count x count cells."""
-    side = len(plate) // count
+    side = len(ink) // count
     darkest, means = np.empty((count, count), np.uint8), np.empty((count, count), np.float32)
     for row in range(count):
-        most, sums = np.zeros(len(plate), np.uint8), np.zeros(len(plate), np.uint16)
+        most, sums = np.zeros(len(ink), np.uint8), np.zeros(len(ink), np.uint16)
         for y in range(row * side, (row + 1) * side):
-            line = plate[y]
+            line = ink[y]
             for x in range(len(line)):
                 most[x], sums[x] = max(most[x], line[x]), sums[x] + line[x]
         for column in range(count):
@@ -48,10 +55,14 @@ def _cell_inks(plate: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def shares(
+def sums(
     logits: np.ndarray, query: np.ndarray, template: np.ndarray, corners: np.ndarray, hessians: np.ndarray
-) -> tuple[float, float]:
-    """The agreement and the visible share. `corners` and `hessians` are the template's cells."""
+) -> tuple[float, float, float]:
+    """The share of the seal that both show, and how many characters and cells differ.
+
+    Many seals share a frame, so the share counts cells by their lettering: much where strokes run every
+    way, and little along rims and rules. `corners` and `hessians` are the template's cells.
+    """
     lettering = np.zeros((len(template) // CELL, len(template) // CELL))
     for cell in range(len(corners)):
         xx, xy, yy = hessians[cell]
@@ -65,17 +76,18 @@ def shares(
         _cell_inks(query, count)[0],
         _cell_inks(template, count)[1],
     )
-    whole, seen, agreed = 1e-9, 0.0, 0.0
+    whole, seen, characters, differing = 1e-9, 0.0, 0.0, 0.0
     for row in range(count):
         for column in range(count):
             top, left = row * side, column * side
             weight = lettering[(top + side // 2) // CELL, (left + side // 2) // CELL]
             inked = chances[1, row, column]
             if darkest[row, column] >= BARE:
-                shown = weight * inked * chances[2, row, column]
-                seen, agreed = seen + shown, agreed + shown * (1 - chances[0, row, column])
+                seen += weight * inked * chances[2, row, column]
             elif (2 * row + 1 - count) ** 2 + (2 * column + 1 - count) ** 2 < count**2:
                 # Where the impression is bare, the network half takes the template's ink for overprint.
                 inked = max(inked, 0.7 * (template_means[row, column] > INKED))
             whole += weight * inked
-    return agreed / (seen + 1e-9), seen / whole
+            characters += chances[4, row, column]
+            differing += max(chances[0, row, column], chances[3, row, column])
+    return seen / whole, characters, differing

@@ -1,0 +1,75 @@
+"""Register one crop with templates: the HOG angle or a wide search, then a rough and an exact fit."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from runtime.config import Stages
+from runtime.imaging.geometry import similarity
+from runtime.imaging.jit import kernel
+from runtime.imaging.warp import dark_view
+from runtime.register import hog
+from runtime.register.refine import COARSE_STEPS, FINE_STEPS, refine
+from runtime.register.search import search
+from runtime.register.template import Template
+from runtime.retrieve.align import Aligned
+from runtime.retrieve.hits import Hit
+
+Templates = Callable[[int], Template | None]  # by impression; None if it has just been removed
+
+
+class Fit(NamedTuple):
+    hit: Hit
+    template: Template
+    transform: np.ndarray  # from the aligned template to the query's ink image
+    correlation: float
+
+
+@kernel
+def _corrected_angle(
+    small: np.ndarray, pose: np.ndarray, angle: float, template: np.ndarray, layout: np.ndarray
+) -> float:
+    return hog.correct_angle(hog.histograms(dark_view(small, pose, layout.shape[1]), layout), template, angle)
+
+
+class Registration:
+    """Remembers each template's best rough fit, so that none is made twice."""
+
+    def __init__(self, query: Aligned, templates: Templates, stages: Stages) -> None:
+        self._ink, self._templates, self._stages = query.ink, templates, stages
+        self._rough: dict[int, Fit] = {}
+        self._exact: dict[int, Fit] = {}
+
+    def correlation(self, hit: Hit) -> float:
+        """Of the rough fit."""
+        fit = self.rough(hit)
+        return fit.correlation if fit else 0
+
+    def rough(self, hit: Hit) -> Fit | None:
+        key, small = hit.entry.impression, self._ink.small
+        if key not in self._rough and (template := self._templates(key)):
+            angle = hit.angle
+            if self._stages.hog:
+                layout = hog.layout_of(len(template.half))
+                angle = _corrected_angle(small, hit.pose, angle, template.histograms, layout)
+            start = hit.pose @ similarity(1, angle)
+            self._rough[key] = Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
+        return self._rough.get(key)
+
+    def search(self, hit: Hit) -> None:
+        """Look for the template far from where the hit has it, and keep the better fit."""
+        if self._stages.search and (known := self.rough(hit)):
+            small, template = self._ink.small, known.template
+            start = search(small, template, hit.pose @ similarity(1, hit.angle))
+            found = Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
+            if found.correlation > known.correlation:
+                self._rough[hit.entry.impression] = found
+                self._exact.pop(hit.entry.impression, None)
+
+    def exact(self, hit: Hit) -> Fit | None:
+        key = hit.entry.impression
+        if key not in self._exact and (rough := self.rough(hit)):
+            exact = refine(self._ink.full, rough.template.fine_cells, rough.transform, FINE_STEPS)
+            self._exact[key] = Fit(hit, rough.template, *exact)
+        return self._exact.get(key)

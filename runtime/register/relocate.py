@@ -1,0 +1,57 @@
+"""Find a seal whose circle the locator got wrong, as it does when a part is missing or there is stray ink."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from runtime.config import Relocation
+from runtime.register.fit import Registration
+from runtime.retrieve.align import Aligned, circle_of
+from runtime.retrieve.hits import Hit, merged
+
+Rank = Callable[[Sequence[np.ndarray]], list[Hit]]  # the crop's hits, as seen from each of these circles
+
+
+def _ring(count: int, offset: float, radius: float) -> list[tuple[float, float, float]]:
+    turns = np.arange(count) * (2 * np.pi / count)
+    return [(offset * np.cos(turn), offset * np.sin(turn), radius) for turn in turns]
+
+
+# Other guesses at the circle: changes of x, y and radius, in radii.
+NEAR_GUESSES = np.array([*_ring(6, 0.09, 0), (0, 0, 0.1), (0, 0, -0.1)], np.float32)
+FAR_GUESSES = np.array([*NEAR_GUESSES * 1.4, *_ring(8, 0.27, -0.22)], np.float32)
+
+
+def relocate(
+    query: Aligned, hits: list[Hit], registration: Registration, rank: Rank, config: Relocation
+) -> list[Hit]:
+    """The hits again, from the best circle that can be found. The first is the one to verify."""
+    x, y, radius = query.circle.tolist()
+    cut_off = max(abs(x), abs(y)) + radius > config.cut_off
+    leader, sure = hits[0], query.uncertainty <= config.sure_circle and not cut_off
+    unsearched = registration.correlation(leader)
+    if unsearched >= (config.good_fit if sure else config.snug_fit):
+        return hits
+    # With a sure circle on the query, it can still be the template's that is off.
+    lead = leader.similarity - (hits[1].similarity if hits[1:] else 0)
+    if not sure or leader.similarity >= config.promising or lead >= config.clear_lead:
+        registration.search(leader)
+    if (fit := registration.rough(leader)) and fit.correlation >= config.good_fit:
+        # Any template of the seal's layout shows where the seal lies.
+        moved = fit.correlation > unsearched + config.gain
+        return merged(hits + rank([circle_of(fit.transform)])) if moved else hits
+    if not sure:
+        guesses = FAR_GUESSES if query.uncertainty > config.lost_circle else NEAR_GUESSES
+        hits = merged(hits + rank(list(query.circle + query.circle[2] * guesses)))
+    least = hits[0].similarity - config.margin
+    tried = [
+        hit
+        for hit in hits[: config.tried]
+        if hit.similarity >= (least if not sure else max(least, config.promising))
+    ]
+    for hit in tried if not sure else ():
+        registration.search(hit)
+        if registration.correlation(hit) >= config.good_fit:
+            break
+    best = max([hits[0], *tried], key=registration.correlation)
+    return [best, *(hit for hit in hits if hit is not best)]

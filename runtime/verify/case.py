@@ -1,0 +1,24 @@
+"""All that is known about one crop."""
+
+from dataclasses import dataclass, field
+
+from runtime.register.fit import Registration
+from runtime.retrieve.align import Aligned
+from runtime.retrieve.hits import Hit
+from runtime.verify.score import Verdict
+
+
+@dataclass
+class Case:
+    query: Aligned
+    registration: Registration
+    hits: list[Hit]  # best first
+    verdicts: dict[int, Verdict] = field(default_factory=dict)  # by the impression that was tried
+    crowded: bool = False  # Runners-up that might pass as well went unverified.
+
+    def by_name(self) -> dict[str, Verdict]:
+        """Each name's best verdict, best first."""
+        best: dict[str, Verdict] = {}
+        for verdict in sorted(self.verdicts.values(), key=lambda verdict: -verdict.score):
+            best.setdefault(verdict.name, verdict)
+        return best

@@ -1,0 +1,102 @@
+"""Each optional stage of matching gets a case right that is wrong without it."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from support import NAMES, lettered, scan, template
+
+from benchmarks.ablation import without
+from runtime import Recognizer
+from runtime.backends.cpu import CpuBackend
+from runtime.bundle import load_bundle
+from runtime.config import Stages
+from runtime.gallery.table import Entry
+from runtime.register.fit import Registration
+from runtime.register.template import Template, pack
+from runtime.retrieve.align import align
+from runtime.retrieve.hits import Hit
+from train.generator.attacks import turned
+
+
+@pytest.fixture
+def on_and_off(tmp_path):
+    def outcomes(stage, trial):
+        with Recognizer(None, "cpu") as on, Recognizer(None, "cpu", model=without(stage, tmp_path)) as off:
+            return trial(on), trial(off)
+
+    return outcomes
+
+
+def fits(stage, degrees=0, shift=0):
+    """The rough fit of a seal with itself, from a start that is off, with the stage and without it."""
+    (seal,) = align(CpuBackend(load_bundle()), [template("office-stamp")])
+    packed, pose = Template(pack(seal, 192)), seal.pose + np.array([[0, 0, shift], [0, 0, 0], [0, 0, 0]])
+    hit = Hit(Entry(1, "seal", None), 1, degrees, pose)
+    for stages in (Stages(), replace(Stages(), **{stage: False})):
+        registration = Registration(seal, lambda _: packed, stages)
+        if shift:
+            registration.search(hit)
+        yield registration.correlation(hit)
+
+
+def test_hog_corrects_an_angle_that_refinement_cannot_reach():
+    on, off = fits("hog", degrees=8)
+    assert on > 0.85 and off < 0.7
+
+
+def test_the_search_finds_a_seal_beside_its_circle():
+    on, off = fits("search", shift=0.17)
+    assert on > 0.85 and off < 0.7
+
+
+def licence(number):
+    return lettered("HARBOUR OFFICE", f"Licence {number}", "Goods inspected")
+
+
+def test_runners_up_tell_numbered_stamps_apart(on_and_off):
+    def named(recognizer):
+        for number in range(410, 420):
+            recognizer.enroll(str(number), turned(licence(number), number))
+        return sum(recognizer.identify(turned(licence(n), 77))[0].name == str(n) for n in range(410, 420))
+
+    on, off = on_and_off("runners_up", named)
+    assert on >= 9 and off < 8
+
+
+def test_the_patch_verifier_widens_the_gap_between_genuine_and_forged(on_and_off):
+    def gap(recognizer):
+        genuine = [recognizer.compare(template(name), scan(name)).seals[0].score for name in NAMES]
+        forged = [
+            recognizer.compare(licence(936358), turned(licence(number), 25)).seals[0].score
+            for number in (906358, 936858, 936356, 836358, 935358)
+        ]
+        return np.mean(genuine) - np.mean(forged)
+
+    on, off = on_and_off("patch_verifier", gap)
+    assert on > off
+
+
+def test_the_wide_view_sees_a_word_beside_the_seal(on_and_off):
+    wider = cv2.copyMakeBorder(licence(936358), 0, 0, 0, 90, cv2.BORDER_CONSTANT, value=(255,) * 3)
+    for y in (120, 160):
+        cv2.putText(wider, "VOID", (290, y), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (180, 60, 30), 2, cv2.LINE_AA)
+    assert on_and_off("wide_view", lambda one: bool(one.compare(licence(936358), wider, mode="crop"))) == (
+        False,
+        True,
+    )
+
+
+def test_other_impressions_outvote_one_that_hides_a_forged_place(on_and_off):
+    def blotted(image):
+        return cv2.circle(image, (152, 138), 9, (20, 20, 20), -1)
+
+    def forgery_matches(recognizer):
+        recognizer.enroll(
+            "seal", blotted(licence(936358)), *(turned(licence(936358), turn) for turn in (20, 50))
+        )
+        assert recognizer.identify(turned(licence(936358), 80))[0].name == "seal"
+        return recognizer.identify(turned(licence(946358), 80))[0].name == "seal"
+
+    assert on_and_off("consensus", forgery_matches) == (False, True)
