@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pypdfium2 as pdfium
 import pytest
@@ -251,6 +252,26 @@ def test_a_seal_in_an_annotation_or_a_signature_field_is_found(recognizer, optio
 
 def test_a_coarse_image_is_drawn_as_finely_as_its_mask(recognizer):
     assert {seal.name for seal in recognizer.identify(DATA / "masked-image.pdf")} >= {NAME, "office-stamp"}
+
+
+@pytest.mark.parametrize(
+    ("contents", "entries"),
+    [
+        (FULL_PAGE, b""),
+        (FULL_PAGE, b"/Decode [1 0 1 0 1 0]"),
+        (FULL_PAGE, b"/Mask [0 255 0 200 0 200]"),
+        (b"0 0 300 842 re W n " + FULL_PAGE, b""),
+        (b"-595 0 0 842 595 0 cm /Scan Do", b""),
+        (b"q " + FULL_PAGE + b" Q 1 g 0 0 595 400 re f", b""),
+    ],
+)
+def test_a_scanned_page_is_read_as_a_viewer_shows_it(page, contents, entries):
+    data = scanned_pdf(pdf_image(rgb(page)).replace(b"<<", b"<< " + entries, 1), stream(contents))
+    (read,) = read_pages(data)
+    with pdfium.PdfDocument(data) as document:
+        shown = document[0].render(0.5).to_numpy()
+    seen = cv2.resize(read.pixels, shown.shape[1::-1], interpolation=cv2.INTER_AREA)
+    assert cv2.absdiff(cv2.blur(seen, (15, 15)), cv2.blur(shown, (15, 15))).max() < 25
 
 
 def test_a_scan_keeps_its_pixels_unless_it_is_drawn_through_a_form(page):

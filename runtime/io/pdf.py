@@ -13,7 +13,9 @@ from pypdfium2 import raw
 
 from runtime.errors import InputError
 from runtime.io.page import Page, check_page_count, check_size, scanner_dpi
-from runtime.io.pdf_damage import SMALLEST_IMAGE, Instructions, check_image
+from runtime.io.pdf_damage import SMALLEST_IMAGE, check_blank, check_image
+from runtime.io.pdf_objects import Objects
+from runtime.io.pdf_scan import scanned_pixels
 
 RENDER_DPI = 300
 COARSEST_SCAN = 145  # dpi; a coarser image is a backdrop for whatever else is on its page
@@ -33,7 +35,7 @@ class Pdf:
     """`count` is known, and `attachments` may be called, once `pages` has run to its end."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file, self._instructions = file, Instructions(file)
+        self._file, self._objects = file, Objects(file)
         self.count = self._listed = 0
         self._pinned: list[int] = []  # the indexes of the pages to which a file is pinned
 
@@ -84,11 +86,11 @@ class Pdf:
             with _pdfium_lock, closing(document[index]) as page:
                 self._pinned += [index] * bool(list(_annotations(page, raw.FPDF_ANNOT_FILEATTACHMENT)))
                 if not raw.FPDFPage_CountObjects(page):
-                    self._instructions.check_blank(index)
-                return _render(page, index + 1)
+                    check_blank(self._objects, index)
+                return _render(page, index, self._objects)
         except InputError as error:
             return InputError(f"page {index + 1}: {error}")
-        except pdfium.PdfiumError as error:
+        except (pdfium.PdfiumError, UnicodeDecodeError) as error:
             return InputError(f"page {index + 1}: the page is damaged ({error})")
 
 
@@ -134,17 +136,19 @@ def _stamped_images(page: pdfium.PdfPage) -> Iterator[pdfium.PdfImage]:
                     yield part
 
 
-def _render(page: pdfium.PdfPage, number: int) -> Page:
+def _render(page: pdfium.PdfPage, index: int, objects: Objects) -> Page:
     width, height = page.get_size()
     images = list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
     for image in chain(images, _stamped_images(page)):
         check_image(image)
+    if len(images) == 1 and (pixels := scanned_pixels(page, images[0], objects, index)) is not None:
+        return Page(index + 1, pixels, scanner_dpi(72 * len(pixels) / height))
     own_dpi = _dpi_of_scan(page, images[0]) if len(images) == 1 else None
     scale = own_dpi / 72 if own_dpi else min(RENDER_DPI / 72, math.sqrt(LARGEST_RENDER / (width * height)))
     check_size(round(width * scale), round(height * scale))
     # The size is rounded up, so stay a hair under it.
     with closing(page.render(scale * (1 - 1e-6), force_bitmap_format=raw.FPDFBitmap_BGR)) as bitmap:
-        return Page(number, bitmap.to_numpy(), scanner_dpi(own_dpi))  # The array keeps the buffer alive.
+        return Page(index + 1, bitmap.to_numpy(), scanner_dpi(own_dpi))  # The array keeps the buffer alive.
 
 
 def _dpi_of_scan(page: pdfium.PdfPage, image: pdfium.PdfImage) -> float | None:

@@ -3,14 +3,14 @@
 import io
 import zlib
 from contextlib import suppress
-from functools import cached_property
-from typing import Any, BinaryIO
+from typing import Any
 
 import pypdfium2 as pdfium
 from PIL import Image
 
 from runtime.errors import InputError
 from runtime.io.page import check_size
+from runtime.io.pdf_objects import Objects
 
 SMALLEST_IMAGE = 64  # pixels a side; a rule or a bullet holds no seal
 END_OF_IMAGE = b"\xff\xd9"  # of JPEG and JPEG 2000
@@ -55,39 +55,27 @@ def _inflates(data: bytes, enough: float = float("inf")) -> bool:
     return False
 
 
-class Instructions:
-    """Tells a blank page from one whose drawing instructions are lost, which PDFium cannot."""
+def check_blank(objects: Objects, index: int) -> None:
+    """Tell a blank page from one whose drawing instructions are lost, which PDFium cannot."""
+    try:
+        lost = (page := objects.page(index)) is not None and _are_lost(page)
+    except Exception:  # pypdf raises errors of every kind.
+        lost = True
+    if lost:
+        raise InputError("the page is damaged: what it should show is missing")
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
 
-    @cached_property
-    def _pages(self) -> Any:
-        from pypdf import PdfReader  # Slow to load, and needed only for pages on which nothing is drawn.
-
-        reader = PdfReader(self._file)
-        return None if reader.is_encrypted else reader.pages
-
-    def check_blank(self, index: int) -> None:
-        try:
-            lost = self._pages is not None and self._are_lost(self._pages[index])
-        except Exception:  # pypdf raises errors of every kind.
-            lost = True
-        if lost:
-            raise InputError("the page is damaged: what it should show is missing")
-
-    @staticmethod
-    def _are_lost(page: Any) -> bool:
-        if "/Contents" not in page:
-            return False
-        contents = page["/Contents"]
-        for part in contents if isinstance(contents, list) else [contents]:
-            stream = part.get_object()
-            # pypdf hides a failure to inflate, so this takes the stream as it is stored.
-            if (
-                stream.get("/Filter") in ("/FlateDecode", ["/FlateDecode"])
-                and stream._data
-                and not _inflates(stream._data)
-            ):
-                return True
-        return any(operator == b"Do" for _, operator in page.get_contents().operations)
+def _are_lost(page: Any) -> bool:
+    if "/Contents" not in page:
+        return False
+    contents = page["/Contents"]
+    for part in contents if isinstance(contents, list) else [contents]:
+        stream = part.get_object()
+        # pypdf hides a failure to inflate, so this takes the stream as it is stored.
+        if (
+            stream.get("/Filter") in ("/FlateDecode", ["/FlateDecode"])
+            and stream._data
+            and not _inflates(stream._data)
+        ):
+            return True
+    return any(operator == b"Do" for _, operator in page.get_contents().operations)
