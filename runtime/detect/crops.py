@@ -75,13 +75,14 @@ def _searched(backend: Backend, page: Page, aligned: Aligned | None, config: Det
     notable = sum(
         mark.confidence >= config.distinct or mark.length >= config.small * length for mark in marks
     )
+    is_strip = breadth <= OVERVIEW_HEIGHT and length > config.strip * breadth
     if sure and longest >= config.filling and notable == 1:
         aligned = aligned or _align_whole(backend, page)
-        return [_whole(page, aligned, sure[0].confidence - aligned.uncertainty < config.confidence)]
+        may_be_page = not is_strip and sure[0].confidence - aligned.uncertainty < config.confidence
+        return [_whole(page, aligned, tentative=may_be_page)]
 
     # Up close, the words and figures of one mark can pass for marks, and the whole for print.
     crops = [_cut(page, mark, config) for mark in marks]
-    is_strip = breadth <= OVERVIEW_HEIGHT and length > config.strip * breadth
     suspect = longest >= config.large or is_strip
     if suspect and not aligned:
         aligned = _align_whole(backend, page)
