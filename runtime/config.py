@@ -54,7 +54,7 @@ class Matching:
     challenges: int = 12  # the most runners-up that are verified
     noise: float = 0.06  # what wear alone does to a cell's correlation
     better: float = 0.05  # the advantage that shows a runner-up to fit better
-    plainly_worse: float = 1.0  # the disadvantage that rules one out
+    plainly_worse: float = 2.5  # the disadvantage that rules one out
 
 
 @dataclass(frozen=True)
