@@ -20,6 +20,8 @@ from train.tasks.views import MIRROR, retoned
 SEAL_RADIUS = (84, 104)  # pixels; the runtime's aligned template lies within this range...
 WIDE_RADIUS = (48, 84)  # ...and its wide view within this one
 UNCOUNTED = [KINDS.index(kind) for kind in ("tampered", "mirror")]  # Their characters have no count.
+# The changes that are the slowest to learn are drawn more often than the set holds them.
+EMPHASIS = {"added": 2.6, "spacing": 1.8, "removed": 1.4, "typeface": 1.3, "tampered": 1.3}
 
 
 class Labels(NamedTuple):
@@ -105,9 +107,16 @@ def _reworded(record: np.ndarray, to_die: np.ndarray, cells: int) -> np.ndarray:
     ]
 
 
+def _record(random: Random, seals: np.ndarray) -> np.ndarray:
+    while True:
+        record: np.ndarray = seals[random.randrange(len(seals))]
+        if random.uniform(0, max(EMPHASIS.values())) < EMPHASIS.get(KINDS[record["kind"]], 1):
+            return record
+
+
 def draw_pair(random: Random, seals: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray, Labels]:
     kind = random.choices(["genuine", "look-alike", "stranger"], [38, 60, 2])[0]
-    record, first, cells = seals[random.randrange(len(seals))], random.randrange(4), side // CELL
+    record, first, cells = _record(random, seals), random.randrange(4), side // CELL
     other = seals[random.randrange(len(seals))] if kind == "stranger" else record
     pair = (record, first), (other, first ^ (1 if kind == "genuine" else random.choice([2, 3])))
     aim = cv2.extractChannel(record["differs"], 1) if kind == "look-alike" else record["face"][first // 2]
