@@ -1,17 +1,19 @@
 """The seal paper's Tables 4 to 6, on generated counterparts of its data."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import json
+import subprocess
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 import torch
 
 from benchmarks.figures import Bench, Figure, share
-from benchmarks.peers import Namer, Templates
-from benchmarks.real import enroll_all, nearest
+from benchmarks.peers import Templates
+from benchmarks.processes import sealmatch
 from export.bundle import export_bundle
 from runtime.reporting.evaluation import Outcome
 from runtime.reporting.plots import write_plots
@@ -20,14 +22,14 @@ from train.datasets import seal48
 from train.loop import plot_losses
 from train.papers import SsNetRecipe, train_ss_net
 
-TRIALS, TEMPLATE_SETS = 200, 4
+TRIALS, TEMPLATE_SETS = 2000, 8
 TARGETS = {45: 92.5, 90: 91.4}
-VARIANTS = {
-    "SS-Net": SsNetRecipe(),
-    "SS-Net without rotation correction": SsNetRecipe(rotation_correction=False),
-    "SS-Net without the STN": SsNetRecipe(transformer=False),
+ABLATIONS = {
+    "without rotation correction": SsNetRecipe(rotation_correction=False),
+    "without the STN": SsNetRecipe(transformer=False),
 }
-Trials = list[tuple[Templates, list[tuple[str, np.ndarray]]]]
+Trial = tuple[Templates, list[tuple[str, np.ndarray]]]
+Trials = list[Trial]
 Likeness = Callable[[np.ndarray, np.ndarray], float]
 
 
@@ -43,7 +45,7 @@ def _ssim(first: np.ndarray, second: np.ndarray) -> float:
 
 
 LIKENESSES: dict[str, Likeness] = {
-    "MSE": lambda a, b: -float(np.mean((a - b) ** 2)),
+    "1-nearest neighbour, or MSE": lambda a, b: -cv2.norm(a, b),
     "SSIM": _ssim,
     "cosine": lambda a, b: float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b))),
 }
@@ -54,9 +56,9 @@ def run_folder(bench: Bench, recipe: SsNetRecipe) -> Path:
     return bench.runs / f"ss-net-r{recipe.turn}{parts}"
 
 
-def _trials(bench: Bench, seen: bool, turn: int) -> Trials:
+def paper_trials(bench: Bench, seen: bool, turn: int) -> Iterator[Trial]:
     """48-way trials, in which the templates are attacked too. None of these impressions is trained on."""
-    seals, trials = seal48.originals(seen), []
+    seals = seal48.originals(seen)
     first_query, per_set = seal48.FOR_TRAINING + TEMPLATE_SETS, -(-bench.count(TRIALS) // TEMPLATE_SETS)
     for number in range(TEMPLATE_SETS):
         templates = {
@@ -65,8 +67,7 @@ def _trials(bench: Bench, seen: bool, turn: int) -> Trials:
         }
         places = (divmod(trial, len(seals)) for trial in range(number * per_set, (number + 1) * per_set))
         queries = [(f"{n:02}", seal48.impression(seals, n, first_query + lap, turn)) for lap, n in places]
-        trials.append((templates, queries))
-    return trials
+        yield templates, queries
 
 
 def _ink(image: np.ndarray) -> np.ndarray:
@@ -81,60 +82,58 @@ def _by_pixels(trials: Trials, likeness: Likeness) -> Iterator[bool]:
             yield max(inks, key=lambda name: likeness(query, inks[name])) == truth
 
 
-def _nearest_neighbour(trials: Trials, turn: int) -> Iterator[bool]:
-    """Among all the training impressions, where the likenesses have one template of each seal."""
-    seals, count = seal48.originals(seen=True), seal48.FOR_TRAINING
-    known = np.array(
-        [_ink(seal48.impression(seals, n, k, turn)).ravel() for n in range(len(seals)) for k in range(count)]
-    )
-    lengths = (known * known).sum(1)
-    for truth, image in (query for _, queries in trials for query in queries):
-        yield np.argmin(lengths - 2 * (known @ _ink(image).ravel())) // count == int(truth)
-
-
-@contextmanager
-def _served(bench: Bench, templates: Templates, model: Path | None) -> Iterator[Namer]:
-    with bench.recognizer(model=model) as recognizer:
-        enroll_all(recognizer, templates)
-        yield lambda image: nearest(recognizer.identify(image, mode="crop"))
+def _write(folder: Path, images: Iterable[tuple[str, np.ndarray]]) -> Path:
+    folder.mkdir()
+    for name, image in images:
+        cv2.imwrite(str(folder / f"{name}.png"), image)
+    return folder
 
 
 def _outcomes(bench: Bench, trials: Trials, model: Path | None) -> list[Outcome]:
-    """A trial forces a choice, so each counts as a match."""
-    outcomes = []
+    """Through the command line. A trial forces a choice, so each counts as a match."""
+    outcomes, bench = [], replace(bench, model=model or bench.model)
     for templates, queries in trials:
-        with _served(bench, templates, model) as name:
-            outcomes += [Outcome(truth, name(image), "match", 1) for truth, image in queries]
+        with TemporaryDirectory() as scratch:
+            gallery, seals = Path(scratch, "trial.db"), _write(Path(scratch, "seals"), templates.items())
+            named = ((f"{truth}-{n}", image) for n, (truth, image) in enumerate(queries))
+            scans = _write(Path(scratch, "scans"), named)
+            subprocess.check_output(sealmatch(bench, "enroll", gallery, seals, "--mode", "crop", "--force"))
+            command = sealmatch(bench, "identify", gallery, scans, "--mode", "crop", "--json")
+            for result in map(json.loads, subprocess.check_output(command).splitlines()):
+                name = next((one["name"] for seal in result["seals"] for one in seal["candidates"]), None)
+                outcomes.append(Outcome(Path(result["file"]).name.partition("-")[0], name, "match", 1))
     return outcomes
 
 
+def _trained(bench: Bench, recipe: SsNetRecipe) -> tuple[Path, list[float]]:
+    """Its bundle, and its loss at each step."""
+    recipe = replace(recipe, steps=bench.schedule[0], images=bench.schedule[1])
+    run, device = run_folder(bench, recipe), "cuda" if torch.cuda.is_available() else "cpu"
+    losses = train_ss_net(seal48.originals(seen=True), recipe, run, device)
+    export_bundle([run], bench.scratch / "ss-net")
+    return bench.scratch / "ss-net", losses
+
+
 def seal_paper(bench: Bench) -> Iterator[Figure]:
-    (steps, images), paper = bench.schedule, SsNetRecipe()
-    full = (steps, images) == (paper.steps, paper.images)
-    yield Figure(
-        f"{'full' if full else 'SHORT'} schedule: steps, each on pairs of {images} images", steps, ""
-    )
-    device, losses = "cuda" if torch.cuda.is_available() else "cpu", {}
-    for turn in TARGETS:
-        sets = {label: _trials(bench, label == "seen", turn) for label in ("seen", "unseen")}
-        for variant, recipe in VARIANTS.items():
-            recipe = replace(recipe, turn=turn, steps=steps, images=images)
-            run = run_folder(bench, recipe)
-            losses[f"R{turn}: {variant}"] = train_ss_net(seal48.originals(seen=True), recipe, run, device)
-            export_bundle([run], bench.scratch / "ss-net")
-            for label, trials in sets.items():
-                outcomes = _outcomes(bench, trials, bench.scratch / "ss-net")
-                target = (
-                    {"at_least": TARGETS[turn]} if full and (variant, label) == ("SS-Net", "seen") else {}
-                )
-                yield share(f"R{turn}, {label}: {variant}", (one.right for one in outcomes), **target)
-                if variant == "SS-Net":
-                    write_plots(outcomes, bench.plots / f"ss-net-r{turn}-{label}")
-        yield share(f"R{turn}, seen: 1-nearest neighbour", _nearest_neighbour(sets["seen"], turn))
-        for label, trials in sets.items():
+    losses = {}
+    for turn, target in TARGETS.items():
+        model, losses[f"R{turn}"] = _trained(bench, SsNetRecipe(turn))
+        for label in ("seen", "unseen"):
+            trials = list(paper_trials(bench, label == "seen", turn))
+            outcomes = _outcomes(bench, trials, model)
+            least = {"at_least": target} if label == "seen" else {}
+            yield share(f"R{turn}, {label}: SS-Net", (one.right for one in outcomes), **least)
+            write_plots(outcomes, bench.plots / f"ss-net-r{turn}-{label}")
+            yield share("  the default model", (one.right for one in _outcomes(bench, trials, None)))
             for method, likeness in LIKENESSES.items():
-                yield share(f"R{turn}, {label}: {method}", _by_pixels(trials, likeness))
-            yield share(
-                f"R{turn}, {label}: the default model", (one.right for one in _outcomes(bench, trials, None))
-            )
+                yield share(f"  {method}", _by_pixels(trials, likeness))
     plot_losses(losses, bench.plots / "ss-net-loss.png")
+
+
+def seal_paper_ablation(bench: Bench) -> Iterator[Figure]:
+    """Each on the schedule of the whole network."""
+    for turn in TARGETS:
+        trials = list(paper_trials(bench, True, turn))
+        for label, recipe in ABLATIONS.items():
+            outcomes = _outcomes(bench, trials, _trained(bench, replace(recipe, turn=turn))[0])
+            yield share(f"R{turn}, seen: SS-Net {label}", (one.right for one in outcomes))

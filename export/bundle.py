@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 import torch
 from torch import nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from export.calibrate import calibrate, trials
 from export.examples import examples, sample_images
@@ -43,10 +43,12 @@ TOLERANCE = {"fp32": 1e-3, "int8": 0.15}
 
 
 def _folded(network: nn.Module) -> nn.Module:
-    """With each batch norm inside its convolution. The exporter does not fold layers that run twice."""
+    """With each batch norm inside its layer. The exporter does not fold layers that run twice."""
     for layers in list(network.modules()):
         if isinstance(layers, nn.Sequential) and isinstance(layers[1], nn.BatchNorm2d):
             layers[0], layers[1] = fuse_conv_bn_eval(layers[0], layers[1]), nn.Identity()  # type: ignore[type-var]
+        elif isinstance(layers, nn.Sequential) and isinstance(layers[1], nn.BatchNorm1d):
+            layers[0], layers[1] = fuse_linear_bn_eval(layers[0], layers[1]), nn.Identity()  # type: ignore[type-var]
     return network
 
 
@@ -153,7 +155,7 @@ def _draft_paper(run: Path, draft: Path) -> None:
             "ss_net",
             {"gray": np.array([network_input(crop, True) for crop in sample_images()[:4]])},
         )
-        settings["head"] = [*network.head.weight[0].tolist(), network.head.bias.item()]
+        settings["head"] = network.head_weights()
     else:
         vectors = np.array([feature_vector(crop) for crop in sample_images()])
         name, inputs = "classifier", {"features": np.ascontiguousarray(vectors[:, : settings["features"]])}

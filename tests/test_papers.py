@@ -21,16 +21,16 @@ from train.networks.ss_net import SsNet
 def test_ss_net_has_the_weights_of_the_papers_tables():
     with torch.device("meta"):
         network = SsNet()
-    layers = [layer for layer in network.modules() if hasattr(layer, "weight")]
+    layers = [layer for layer in network.modules() if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear)]
     counts = [layer.weight.numel() + layer.bias.numel() for layer in layers]
     assert counts == [808, 3930, 141_152, 198, 6464, 401_536, 262_272, 524_544, 37_752_832, 4097]
-    assert sum(weight.numel() for weight in network.parameters()) == 39_097_833
+    assert sum(counts) == 39_097_833
 
 
 def test_the_batched_head_is_the_networks():
     torch.manual_seed(0)
     network, queries, templates = SsNet(), torch.rand(2, 4096), torch.rand(5, 4096)
-    head = np.float32([*network.head.weight[0].tolist(), network.head.bias.item()])
+    head = np.float32(network.head_weights())
     expected = [network.logits(query[None], templates).sigmoid().tolist() for query in queries]
     assert weighted_l1(queries.numpy(), templates.numpy(), head) == pytest.approx(
         np.array(expected), abs=1e-5

@@ -124,7 +124,7 @@ def _parser() -> argparse.ArgumentParser:
     ss_net.add_argument("--no-transformer", dest="transformer", action="store_false")
     ss_net.add_argument("--steps", type=int)
     ss_net.add_argument("--rate", type=float)
-    ss_net.add_argument("--images", type=int, help="how many a batch's 128 pairs are drawn among")
+    ss_net.add_argument("--images", type=int, help="in a batch, every pair of which is scored")
     ss_net.set_defaults(command=_ss_net, **vars(papers.SsNetRecipe()))
 
     marks = commands.add_parser(

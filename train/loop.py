@@ -20,6 +20,7 @@ from train.muon import Muon
 
 CHECKPOINT_SECONDS = 60
 VALIDATION_STEPS, VALIDATION_BATCHES = 2000, 60
+MUON_ROWS = (16, 1024)  # Fewer are an output layer, and more take too long to orthogonalize.
 Task = Callable[[Random], dict[str, Tensor]]  # Draws a batch. Returns its "loss", and any gauges.
 
 
@@ -28,13 +29,15 @@ class Schedule:
     steps: int
     rate: float
     seed: int = 0
-    plain_adam: bool = False  # at a constant rate, as the papers train
+    plain_adam: bool = False  # at a constant rate, as the trademark paper trains
 
     def optimizers(self, network: nn.Module) -> list[torch.optim.Optimizer]:
         if self.plain_adam:
             return [torch.optim.Adam(network.parameters(), fused=True)]
-        hidden = [p for p in network.parameters() if p.ndim > 1 and len(p) >= 16]
-        others = [p for p in network.parameters() if p.ndim == 1 or len(p) < 16]
+        hidden, others = list[Tensor](), list[Tensor]()
+        for weight in network.parameters():
+            suits_muon = weight.ndim > 1 and MUON_ROWS[0] <= len(weight) <= MUON_ROWS[1]
+            (hidden if suits_muon else others).append(weight)
         return [Muon(hidden, self.rate, 0.03), torch.optim.AdamW(others, weight_decay=0, fused=True)]
 
     def share(self, step: int) -> float:

@@ -18,7 +18,7 @@ from train.datasets import seal48
 from train.loop import Schedule, fit
 from train.networks.classifier import Classifier
 from train.networks.ss_net import SsNet
-from train.tasks.ss_net import BATCH, pairing
+from train.tasks.ss_net import pairing
 from train.tasks.trademark import PATTERNS, classifying, pattern
 
 SETTINGS = "settings.json"
@@ -26,14 +26,12 @@ SETTINGS = "settings.json"
 
 @dataclass(frozen=True)
 class SsNetRecipe:
-    """The defaults are the paper's."""
-
     turn: int = 45
     rotation_correction: bool = True
     transformer: bool = True
-    steps: int = 4000
-    rate: float = 0.001
-    images: int = BATCH
+    steps: int = 400
+    rate: float = 0.008
+    images: int = 32
 
 
 def _begin(run: Path, settings: dict[str, Any]) -> None:
@@ -61,7 +59,7 @@ def train_ss_net(
     torch.manual_seed(seed)
     network = SsNet(recipe.transformer).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     task = partial(pairing, network=network, images=images, per_batch=recipe.images)
-    return fit(network, task, Schedule(recipe.steps, recipe.rate, seed, plain_adam=True), run / "ss_net.pt")
+    return fit(network, task, Schedule(recipe.steps, recipe.rate, seed), run / "ss_net.pt")
 
 
 def train_trademarks(

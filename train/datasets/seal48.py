@@ -14,6 +14,7 @@ from train.generator.impression import CLEAN, press
 SEALS, IMPRESSIONS, FOR_TRAINING = 48, 100, 80
 FAMILIES = ("chinese_round", "oval", "square_chop")
 FIRST_DESIGN = 8_000_000
+MARGINS = (1.05, 1.15)  # With one margin, the size of its rim would give a seal away.
 
 
 def originals(seen: bool) -> list[list[np.ndarray]]:
@@ -28,7 +29,7 @@ def impression(seals: Sequence[Sequence[np.ndarray]], seal: int, number: int, tu
     random = Random(f"impression {seal} {number} {turn}")
     image = random.choice(seals[seal])
     image = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
-    size, side = np.array(image.shape[1::-1]), round(1.1 * max(image.shape))
+    size, side = np.array(image.shape[1::-1]), round(random.uniform(*MARGINS) * max(image.shape))
     move = similarity(1, random.uniform(turn - 45, turn) * random.choice([-1, 1]))
     move[:2, 2] = (side - 1) / 2 - move[:2, :2] @ (size - 1) / 2
     return attack(random, cv2.warpAffine(image, move[:2], (side, side), borderValue=(255, 255, 255)))

@@ -1,9 +1,16 @@
-"""SS-Net as the seal paper's Tables 1 and 2 give it: 39,097,833 weights."""
+"""SS-Net as the seal paper's Tables 1 and 2 give it: 39,097,833 weights, once its batch norms are folded in."""
 
 import torch
 from torch import Tensor, nn
 
 from runtime.retrieve.papers.ss_net import FEATURES, SIDE
+
+# The STN's and the head's outputs sum thousands of inputs, so one step of Adam would throw them far off.
+AFFINE_GAIN, HEAD_GAIN = 0.02, 1 / 32
+
+
+def _normalized(layer: nn.Conv2d) -> nn.Sequential:
+    return nn.Sequential(layer, nn.BatchNorm2d(layer.out_channels))
 
 
 class SpatialTransformer(nn.Module):
@@ -18,7 +25,7 @@ class SpatialTransformer(nn.Module):
         )
         self.affine = nn.Linear(32, 6)
         nn.init.zeros_(self.affine.weight)  # It starts as the identity.
-        self.affine.bias.data = torch.tensor([1.0, 0, 0, 1, 0, 0])
+        nn.init.zeros_(self.affine.bias)
         steps = (torch.arange(SIDE) + 0.5) / SIDE * 2 - 1
         grid = torch.stack([*torch.meshgrid(steps, steps, indexing="xy"), torch.ones(SIDE, SIDE)], 2)
         self.register_buffer("grid", grid.flatten(0, 1), persistent=False)
@@ -26,7 +33,8 @@ class SpatialTransformer(nn.Module):
     def forward(self, ink: Tensor) -> Tensor:
         hidden = self.layers(ink)
         with torch.autocast(ink.device.type, enabled=False):
-            grid = self.grid @ self.affine(hidden.float()).reshape(-1, 3, 2)
+            move = self.affine(hidden.float()).reshape(-1, 3, 2) * AFFINE_GAIN
+            grid = self.grid[:, :2] + self.grid @ move
             return nn.functional.grid_sample(ink, grid.reshape(-1, SIDE, SIDE, 2), align_corners=False)
 
 
@@ -35,13 +43,17 @@ class SsNet(nn.Module):
         super().__init__()
         self.transformer = SpatialTransformer() if transformer else nn.Identity()
         self.tower = nn.Sequential(
-            *(nn.Conv2d(1, 64, 10), nn.ReLU(inplace=True), nn.MaxPool2d(2)),
-            *(nn.Conv2d(64, 128, 7), nn.ReLU(inplace=True), nn.MaxPool2d(2)),
-            *(nn.Conv2d(128, 128, 4), nn.ReLU(inplace=True), nn.MaxPool2d(2)),
-            *(nn.Conv2d(128, 256, 4), nn.ReLU(inplace=True)),
-            *(nn.Flatten(), nn.Linear(256 * 6 * 6, FEATURES)),
+            *(_normalized(nn.Conv2d(1, 64, 10)), nn.MaxPool2d(2), nn.ReLU(inplace=True)),
+            *(_normalized(nn.Conv2d(64, 128, 7)), nn.MaxPool2d(2), nn.ReLU(inplace=True)),
+            *(_normalized(nn.Conv2d(128, 128, 4)), nn.MaxPool2d(2), nn.ReLU(inplace=True)),
+            *(_normalized(nn.Conv2d(128, 256, 4)), nn.ReLU(inplace=True), nn.Flatten()),
+            # Without its norm, the first steps saturate the sigmoids.
+            nn.Sequential(nn.Linear(256 * 6 * 6, FEATURES), nn.BatchNorm1d(FEATURES)),
         )
         self.head = nn.Linear(FEATURES, 1)
+        # It starts as a distance: with random signs, it would pull half of the features the wrong way.
+        nn.init.constant_(self.head.weight, -0.5)
+        nn.init.constant_(self.head.bias, 10)
 
     def forward(self, gray: Tensor) -> Tensor:
         """One branch of the pair: the features that the gallery caches."""
@@ -52,5 +64,9 @@ class SsNet(nn.Module):
     def logits(self, first: Tensor, second: Tensor) -> Tensor:
         """That each pair of features is of one seal."""
         with torch.autocast(first.device.type, enabled=False):
-            logits: Tensor = self.head((first - second).abs())
-        return logits[:, 0]
+            logits: Tensor = self.head((first - second).abs() * HEAD_GAIN)
+        return logits[..., 0]
+
+    def head_weights(self) -> list[float]:
+        """One for each feature, then the bias."""
+        return [*(self.head.weight[0] * HEAD_GAIN).tolist(), self.head.bias.item()]
