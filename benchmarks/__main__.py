@@ -8,13 +8,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 import cv2
-import torch
 
 from benchmarks import (
     ablation,
     forgeries,
     generated,
     grouping,
+    headline,
     interfaces,
     pages,
     precision,
@@ -36,6 +36,7 @@ from runtime.cli.arguments import cores
 from train.papers import SsNetRecipe
 
 SUITES = {
+    "headline": headline.headline,
     "registries": registries.registries,
     "speed": speed.speed,
     "stages": stages.stages,
@@ -64,15 +65,26 @@ SUITES = {
     "scan": scan.scan,
     "galleries": scan.galleries,
     "ss-net": seal_paper.seal_paper,
+    "ss-net-ablation": seal_paper.seal_paper_ablation,
     "large": registries.large_registry,
+    "large-headline": headline.large_headline,
     "soak": serving.soak,
     "registry-groups": grouping.registry_groups,
     "install": shipping.install,
 }
 NEEDS = dict.fromkeys(("seals", "dies", "pages", "photos", "precision", "reading", "groups"), "real")
 NEEDS |= dict.fromkeys(("trademarks", "trademark-paper"), "icons")
-LONG = ("galleries", "ss-net", "large", "soak", "registry-groups", "install", "reading")
-SHORT_SCHEDULE = (250, 16)
+LONG = (
+    "galleries",
+    "ss-net",
+    "ss-net-ablation",
+    "large",
+    "large-headline",
+    "soak",
+    "registry-groups",
+    "install",
+    "reading",
+)
 
 
 def main() -> None:
@@ -100,8 +112,8 @@ def main() -> None:
         type=int,
         nargs=2,
         metavar=("STEPS", "IMAGES"),
-        default=(SsNetRecipe.steps, SsNetRecipe.images) if torch.cuda.is_available() else SHORT_SCHEDULE,
-        help=f"SS-Net's; default: the paper's with a GPU, and else {SHORT_SCHEDULE}",
+        default=(SsNetRecipe.steps, SsNetRecipe.images),
+        help="SS-Net's; default: %(default)s",
     )
     options = parser.parse_args()
     lacking = {name: option for name, option in NEEDS.items() if not getattr(options, option)}

@@ -71,7 +71,8 @@ def forgeries(bench: Bench) -> Iterator[Figure]:
     with bench.recognizer() as recognizer:
         for one in islice(lettered_designs(200_000), bench.count(1000)):
             random, colour = one.random, one.colour
-            recognizer.enroll("seal", press(random, one.die, CLEAN, colour).image, replace=True, force=True)
+            template = press(random, one.die, CLEAN, colour).image
+            recognizer.enroll("seal", template, replace=True, force=True, mode="crop")
 
             def matches(image: np.ndarray) -> bool:
                 return matched(recognizer.identify(image, mode="crop")) is not None

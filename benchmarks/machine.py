@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+import llvmlite.binding as llvm
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
@@ -16,6 +17,13 @@ class Peaks(NamedTuple):
     int8: float  # multiply-adds
     fp32: float  # multiply-adds
     bytes: float  # read or written, from beyond the core's own cache
+
+
+def instruction_set() -> str:
+    """The extensions that matter to the networks."""
+    features = llvm.get_host_cpu_features()
+    names = ("avx2", "avx512f", "avxvnni", "avx512vnni", "neon", "dotprod")
+    return f"{llvm.get_host_cpu_name()}: {', '.join(name for name in names if features.get(name))}"
 
 
 def one_core_session(model: bytes | str) -> onnxruntime.InferenceSession:

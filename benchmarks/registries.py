@@ -34,6 +34,11 @@ class Answer(NamedTuple):
     verifications: int
 
 
+def template_of(registry: Registry, number: int) -> np.ndarray:
+    seal = registry.seal(number)
+    return press(seal.random, seal.die, replace(CLEAN, diameter=(220, 280)), seal.colour).image
+
+
 def enrolled(bench: Bench, registry: Registry, size: int) -> Path:
     """A gallery in the folder of runs, which an interrupted run goes on filling."""
     path, bundle = bench.runs / f"{registry.kind}-{registry.number}-{size}.db", load_bundle(bench.model)
@@ -42,9 +47,7 @@ def enrolled(bench: Bench, registry: Registry, size: int) -> Path:
         for number in tqdm(
             range(len(gallery.names()) if gallery.exists() else 0, size), "enrolling", delay=9, mininterval=5
         ):
-            seal = registry.seal(number)
-            image = press(seal.random, seal.die, replace(CLEAN, diameter=(220, 280)), seal.colour).image
-            prepared = enrollment.prepare(model, image, enrollment.Choice("crop"))
+            prepared = enrollment.prepare(model, template_of(registry, number), enrollment.Choice("crop"))
             gallery.enroll(str(number), [prepared.impression], model.key, False, False)
     return path
 
