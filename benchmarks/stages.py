@@ -50,18 +50,18 @@ def multiply_adds(network: Network) -> int:
 
 def _floors(bundle: Bundle, machine: Peaks, runs: dict[str, float], templates: int) -> dict[str, float]:
     """Seconds: the longer of a stage's arithmetic at the core's peak, and of its bytes. Counts are approximate."""
-    plate, crop = bundle.networks["verifier"].inputs[0].shape[0] ** 2, 224 * 224 * 3
+    square, crop = bundle.networks["verifier"].inputs[0].shape[0] ** 2, 224 * 224 * 3
     spectrum, vector = (math.prod(tensor.shape) for tensor in bundle.networks["encoder"].outputs)
     bilinear, gauss_newton = 8, 8  # multiply-adds a pixel
     work = {
         "ink": (SIDE * SIDE * (3 * 4 + 16), crop + 2 * SIDE * SIDE),
         "unwrap and score": (templates * vector + 64 * 3 * spectrum, templates * vector + 64 * spectrum),
-        "gallery": (0, 2 * plate),
+        "gallery": (0, 2 * square),
         "correct and register": (
-            (3 * plate / 4 + 2 * plate) * (bilinear + gauss_newton) + 1.25 * plate * 16,
-            15 * plate,
+            (3 * square / 4 + 2 * square) * (bilinear + gauss_newton) + 1.25 * square * 16,
+            15 * square,
         ),
-        "sample and weigh": (2 * plate * bilinear + 2 * plate * 8, 6 * plate),
+        "sample and weigh": (2 * square * bilinear + 2 * square * 8, 6 * square),
     }
     floors = {stage: max(adds / machine.fp32, size / machine.bytes) for stage, (adds, size) in work.items()}
     return floors | {

@@ -66,11 +66,11 @@ def test_a_shrunk_view_is_close_to_opencvs_area_average(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_search_finds_a_template_from_a_wrong_circle(seed):
     draw, canvas = np.random.default_rng(seed), make_ink_image(template(NAMES[seed % 5]))
-    plate = Template(
+    aligned = Template(
         pack(Aligned(template(NAMES[0]), canvas, np.float32([0, 0, 1 / TEMPLATE_REACH]), 0), 192)
     )
     found = search(
-        canvas.small, plate, similarity(*draw.uniform([0.88, -5, -0.15, -0.15], [1.15, 5, 0.15, 0.15]))
+        canvas.small, aligned, similarity(*draw.uniform([0.88, -5, -0.15, -0.15], [1.15, 5, 0.15, 0.15]))
     )
     assert abs(scale_of(found) - 1) < 0.04 and np.abs(found[:2, 2]).max() < 0.03
 

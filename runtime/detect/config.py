@@ -51,7 +51,8 @@ class DetectionConfig:
     large: float = 0.3  # the least that may be a part of one
     small: float = 0.2  # the most that is a speck beside one, or a seal on a page
     part_ink: float = 0.4  # the least share of all ink in marks that are parts of one
-    lone_ink: float = 0.88  # the least in a mark that has the image to itself
+    lone_ink: float = 0.88  # the least in a mark that has the image to itself...
+    all_ink: float = 0.985  # ...and in one whose box has left out no faint part
     strip: float = 1.7  # the least length over breadth of an image that is no page
     distinct: float = 0.95  # the least confidence of marks that are no parts of one
     most_parts: int = 6  # the most sure marks within one that can be its parts

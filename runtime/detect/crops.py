@@ -92,7 +92,7 @@ def _searched(backend: Backend, page: Page, aligned: Aligned | None, config: Det
     share = _ink_share(page, crops) if crops else 0
     alone = len(marks) == 1 and share > config.lone_ink
     if sure:
-        if outlined or (share >= config.part_ink and not alone):
+        if outlined or (share >= config.part_ink and not (alone and share > config.all_ink)):
             crops[: len(sure)] = _aligned(backend, crops[: len(sure)])
             if not _are_seals_of_their_own(sure, crops[: len(sure)], page, config):
                 return [_whole(page, aligned)]

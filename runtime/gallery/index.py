@@ -130,7 +130,9 @@ class Index:
                 try:
                     self._gallery.cache(self._model.key, rebuilt, mark)
                 except GalleryError:
-                    self._unsaved |= {key: features._replace(plate=b"") for key, features in rebuilt.items()}
+                    self._unsaved |= {
+                        key: features._replace(template=b"") for key, features in rebuilt.items()
+                    }
                 yield from rebuilt.items()
 
     def _details(self, impressions: list[int]) -> bytearray:
@@ -152,7 +154,7 @@ class Index:
         return replace(align(self._model.backend, [crop])[0], ignored=ignored)
 
     def _template(self, impression: int) -> Template | None:
-        if plate := self._gallery.plate(impression, self._model.key):
-            return Template(plate)
+        if packed := self._gallery.template(impression, self._model.key):
+            return Template(packed)
         aligned = self.aligned(impression)
-        return Template(self._model.describe([aligned])[0].plate) if aligned else None
+        return Template(self._model.describe([aligned])[0].template) if aligned else None

@@ -48,7 +48,7 @@ class Mark(NamedTuple):
 class Features(NamedTuple):
     summary: bytes  # is always in memory
     detail: bytes  # is read for the shortlist
-    plate: bytes  # is read to verify
+    template: bytes  # is read to verify
 
 
 @dataclass(frozen=True)
@@ -229,7 +229,7 @@ class Gallery(Database):
         query = "SELECT impression, bytes FROM json_each(?) CROSS JOIN details ON impression = value AND model = ?"
         return dict(self.cached_rows(query, json.dumps(impressions), model) or ())
 
-    def plate(self, impression: int, model: str) -> bytes | None:
+    def template(self, impression: int, model: str) -> bytes | None:
         rows = self.cached_rows(
             "SELECT bytes FROM plates WHERE impression = ? AND model = ?", impression, model
         )

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from runtime.backends import Backend
-from runtime.imaging.geometry import scale_of, similarity
+from runtime.imaging.geometry import pixels_to_unit, scale_of, similarity
 from runtime.imaging.ink import InkImage, make_ink_image, stacked
 
 LOOSE = 0.72  # A seal with a smaller radius on its ink image is sampled again, from closer up.
 CLOSE_UP = 1.2  # radii
+DOUBTFUL, INKED, INK_MARGIN = 0.04, 64, 0.06  # radii; of 255; and of the ink's length
 TEMPLATE_REACH = 1.06  # radii
 
 
@@ -83,7 +85,19 @@ def _locate(backend: Backend, crops: Sequence[np.ndarray], inks: list[InkImage])
     ]
 
 
+def _inked_part(aligned: Aligned) -> tuple[int, int, int, int] | None:
+    """Where a doubtful circle lies on blank paper, the box around all ink is the better guide."""
+    x, y, width, height = cv2.boundingRect((aligned.ink.small[..., 0] > INKED).view(np.uint8))
+    side, margin = len(aligned.ink.small), 1 + INK_MARGIN * max(width, height)
+    if aligned.uncertainty < DOUBTFUL or not 0 < max(width, height) < LOOSE * side:
+        return None
+    corners = [[x - margin, x + width + margin], [y - margin, y + height + margin], [1, 1]]
+    across, down, _ = np.rint(aligned.ink.to_source @ pixels_to_unit(side) @ corners).astype(int)
+    (left, right), (top, bottom) = across.clip(0, aligned.crop.shape[1]), down.clip(0, len(aligned.crop))
+    return int(left), int(top), int(right), int(bottom)
+
+
 def _close_up(aligned: Aligned) -> InkImage:
-    left, top, right, bottom = aligned.close_up
+    left, top, right, bottom = _inked_part(aligned) or aligned.close_up
     ink = make_ink_image(aligned.crop[top:bottom, left:right])
     return replace(ink, to_source=similarity(1, 0, left, top) @ ink.to_source)
