@@ -13,6 +13,7 @@ class DetectionConfig:
     good_outline: float = 0.1
     likely_outline: float = 0.2  # the most that bears out the detector
     outline_fill: float = 0.72  # the least share of the image's length
+    large_letter: int = 6  # the least breadth of a close-up's letters, on its ink image
     stray_ink: float = 0.3  # the most of all ink outside it...
     stray_colour: float = 0.08  # ...and of ink in the seal's own colour
 

@@ -11,7 +11,7 @@ from runtime.detect.boxes import Mark
 from runtime.detect.config import DetectionConfig
 from runtime.detect.light import in_even_light
 from runtime.detect.marks import find_marks
-from runtime.detect.outline import FAINTEST, accounts_for_ink, fills, is_sure_close_up
+from runtime.detect.outline import FAINTEST, accounts_for_ink, fills, has_large_lettering, is_sure_close_up
 from runtime.detect.sheets import OVERVIEW_HEIGHT
 from runtime.errors import InputError
 from runtime.imaging.geometry import unit_to_pixels
@@ -61,7 +61,7 @@ def template_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> 
     crops = _searched(backend, page, aligned, config)
     if stamps := [crop for crop in crops if not crop.tentative]:
         return stamps
-    if accounts_for_ink(aligned, config.good_outline, config):
+    if accounts_for_ink(aligned, config.good_outline, config) or has_large_lettering(aligned, config):
         return [_whole(page, aligned)]
     return [crop for crop in crops if crop.box and _ink_share(page, [crop]) > config.lone_ink]
 

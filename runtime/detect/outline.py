@@ -1,12 +1,15 @@
 """Whether the locator's circle shows that an image is the close-up of one seal."""
 
+import cv2
 import numpy as np
 
 from runtime.detect.config import DetectionConfig
+from runtime.imaging.ink import make_ink_image
 from runtime.imaging.jit import kernel
 from runtime.retrieve.align import TEMPLATE_REACH, Aligned
 
 FAINTEST = 64  # of 255; paler ink is the paper's own grain
+SPECK = 4  # pixels
 
 
 def fills(aligned: Aligned, most_uncertainty: float, config: DetectionConfig) -> bool:
@@ -27,6 +30,15 @@ def accounts_for_ink(aligned: Aligned, most_uncertainty: float, config: Detectio
         return False
     stray_ink, stray_colour = _stray(aligned.ink.small, aligned.circle)
     return stray_ink <= config.stray_ink and stray_colour <= config.stray_colour
+
+
+def has_large_lettering(aligned: Aligned, config: DetectionConfig) -> bool:
+    """A few lines of text can pass for print, but no page has letters so large for its size."""
+    ink = make_ink_image(aligned.crop).full[..., 0]  # The aligned ink may be a close-up.
+    blots = cv2.connectedComponentsWithStats((ink > FAINTEST).view(np.uint8))[2][1:]
+    widths = blots[blots[:, cv2.CC_STAT_AREA] >= SPECK, cv2.CC_STAT_WIDTH : cv2.CC_STAT_AREA].min(axis=1)
+    outlined = aligned.uncertainty <= config.likely_outline
+    return outlined and len(widths) > 0 and bool(np.median(widths) >= config.large_letter)
 
 
 @kernel
