@@ -1,4 +1,4 @@
-"""Every tuned number. The export writes them into a bundle's manifest, from which the runtime reads them."""
+"""The numbers that steer the stages. The export writes them into a bundle's manifest, from which the runtime reads them."""
 
 from dataclasses import dataclass, field, is_dataclass
 from typing import Any, TypeVar, get_type_hints
@@ -68,6 +68,20 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Glyphs:
+    """What makes a blot a character that only one impression has. Lengths are pixels of the aligned template."""
+
+    smallest: int = 16  # its area
+    shared: float = 0.25  # the most of it that the other may have
+    strength: float = 0.75  # its least darkness, over that of the shared ink
+    hue: float = 0.15  # the most that its share of foreign colour differs
+    reach: int = 12  # its greatest distance from shared ink
+    noise: float = 0.008  # A clean pair's other differences are at most this share of the shared ink...
+    noise_beside: float = 0.1  # ...plus this share of all that is not shared.
+    suspicion: float = 3  # the logit that it gets
+
+
+@dataclass(frozen=True)
 class Lettering:
     same_words: float = 0.8  # A shared frame alone seldom lifts the encoder's similarity so far.
     fit: float = 0.25  # the least correlation of the lettering, with rules and rims left out
@@ -93,6 +107,7 @@ class Stages:
     runners_up: bool = True
     patch_verifier: bool = True
     wide_view: bool = True
+    lone_glyphs: bool = True
     consensus: bool = True
 
 
@@ -102,6 +117,7 @@ class Config:
     relocation: Relocation = field(default_factory=Relocation)
     matching: Matching = field(default_factory=Matching)
     comparison: Comparison = field(default_factory=Comparison)
+    glyphs: Glyphs = field(default_factory=Glyphs)
     lettering: Lettering = field(default_factory=Lettering)
     calibration: Calibration = field(default_factory=Calibration)
     stages: Stages = field(default_factory=Stages)

@@ -88,6 +88,31 @@ def test_the_wide_view_sees_a_word_beside_the_seal(on_and_off):
     )
 
 
+@pytest.mark.parametrize("line", ["Tel. 0786 579754 1", "el. 0786 579754"])
+def test_a_clean_pair_may_not_differ_by_a_character(on_and_off, line):
+    def address(last):
+        image = np.full((200, 420, 3), 255, np.uint8)
+        for row, text in enumerate(("Harbour Freight Ltd", "58 Station Road", last)):
+            left = 30 + 14 * text.startswith("el")
+            cv2.putText(
+                image,
+                text,
+                (left, 60 + 45 * row),
+                cv2.FONT_HERSHEY_SIMPLEX,
+                0.9,
+                (30, 30, 30),
+                2,
+                cv2.LINE_AA,
+            )
+        return image
+
+    def score(recognizer):
+        return recognizer.compare(address("Tel. 0786 579754"), turned(address(line), 6), mode="crop").seals[0]
+
+    on, off = on_and_off("lone_glyphs", score)
+    assert on.code == "differs" and on.score < off.score
+
+
 def test_other_impressions_outvote_one_that_hides_a_forged_place(on_and_off):
     def blotted(image):
         return cv2.circle(image, (152, 138), 9, (20, 20, 20), -1)

@@ -15,6 +15,7 @@ from runtime.imaging.warp import view
 from runtime.register.fit import Fit
 from runtime.register.template import TO_WIDE, WIDE, reaches_outside
 from runtime.verify import patches
+from runtime.verify.glyphs import lone_glyphs
 from runtime.verify.legibility import legibility
 from runtime.verify.lettering import only_frame_agrees
 from runtime.verify.maps import Maps, sums
@@ -61,10 +62,10 @@ class Comparer:
     def __init__(self, backend: Backend, bundle: Bundle) -> None:
         self._backend, self._networks = backend, bundle.networks
         self._config, self._stages = bundle.config.comparison, bundle.config.stages
-        self._lettering = bundle.config.lettering
+        self._lettering, self._glyphs = bundle.config.lettering, bundle.config.glyphs
 
     def compare(self, pairs: Sequence[Pair]) -> list[Comparison]:
-        """The verifier sees each pair whole. A pair that could still match then gets two further looks."""
+        """The verifier sees each pair whole. A pair that could still match then gets further looks."""
         if not pairs:
             return []
         views = [
@@ -84,10 +85,17 @@ class Comparer:
             self._look_closely([(pairs[place], maps[place].replaced) for place in plausible])
             for place in plausible:
                 comparisons[place] = replace(comparisons[place], suspicion=self._suspicion(maps[place]))
+        for place in plausible:
+            self._mark_glyphs(comparisons[place].suspicion, views[place], pairs[place].fit.template.ink)
         wider = [place for place in plausible if self._stages.wide_view and pairs[place].reaches_outside()]
         for place, beside in zip(wider, self._look_beside([pairs[place] for place in wider]), strict=True):
             comparisons[place] = replace(comparisons[place], beside=beside)
         return comparisons
+
+    def _mark_glyphs(self, cells: np.ndarray, query: np.ndarray, template: np.ndarray) -> None:
+        if self._stages.lone_glyphs:
+            for row, column in lone_glyphs(query, template, len(cells), self._glyphs):
+                cells[row, column] = max(cells[row, column], self._glyphs.suspicion)
 
     def _suspicion(self, maps: Maps) -> np.ndarray:
         return np.asarray(np.maximum(maps.replaced, maps.added + np.float32(self._config.added)))
@@ -136,9 +144,8 @@ class Comparer:
             fit.template.without_fields(view(small, fit.transform @ WIDE, len(fit.template.ink)), TO_WIDE)
             for _, small, fit in pairs
         ]
-        (logits,) = self._backend.run(
-            "verifier", stacked(ours), stacked([pair.fit.template.wide() for pair in pairs])
-        )
+        theirs = [pair.fit.template.wide() for pair in pairs]
+        (logits,) = self._backend.run("verifier", stacked(ours), stacked(theirs))
         cells = np.array([Maps(*one).added for one in logits]) + np.float32(self._config.beside)
         border = int(cells.shape[1] * (1 - 1 / WIDE[0, 0]) / 2) + 1
         cells[:, border:-border, border:-border] = NO_SUSPICION

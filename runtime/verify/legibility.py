@@ -12,21 +12,21 @@ INKED, CLEAR, FILLED = 90, 70, 22  # levels: of ink, of a plain gap's depth, and
 
 
 @kernel
-def _spread(levels: np.ndarray, step: int, flip: int) -> np.ndarray:
+def spread(levels: np.ndarray, step: int, flip: int) -> np.ndarray:
     """The highest of each level and its neighbours `step` away, with the bits of `flip` inverted."""
-    spread, mask = np.empty_like(levels), np.uint8(flip)
+    highest, mask = np.empty_like(levels), np.uint8(flip)
     middle, after, inner, ends, spread_ends = (
         levels[step:],
         levels[2 * step :],
-        spread[step:],
+        highest[step:],
         levels[-step:],
-        spread[-step:],
+        highest[-step:],
     )
     for place in range(len(after)):
         inner[place] = max(levels[place], middle[place], after[place]) ^ mask
     for place in range(len(ends)):
-        spread[place], spread_ends[place] = levels[place] ^ mask, ends[place] ^ mask
-    return spread
+        highest[place], spread_ends[place] = levels[place] ^ mask, ends[place] ^ mask
+    return highest
 
 
 @kernel
@@ -34,7 +34,7 @@ def _closed(ink: np.ndarray) -> np.ndarray:
     """Flat, with gaps of up to 8 pixels filled: the ink spreads by a 9 x 9 square, and then the paper does."""
     levels, side = ink.reshape(-1), len(ink)
     for _ in range(2):
-        levels = _spread(_spread(_spread(_spread(levels, 1, 0), 3, 0), side, 0), 3 * side, 255)
+        levels = spread(spread(spread(spread(levels, 1, 0), 3, 0), side, 0), 3 * side, 255)
     return levels
 
 
