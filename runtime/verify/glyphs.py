@@ -34,8 +34,8 @@ def lone_glyphs(query: np.ndarray, template: np.ndarray, cells: int, config: Gly
 @kernel
 def _flags(ink: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, int, int]:
     """Flat. Also the area of ink that `other` has too, and of ink that it lacks."""
-    levels, none = ink.reshape(-1), np.int64(0)
-    near = spread(spread(other.reshape(-1), np.int64(1), none), len(ink), none)
+    levels = ink.reshape(-1)
+    near = spread(spread(other.reshape(-1), 1, 0), len(ink), 0)
     flags, shared, inked = np.empty(len(levels), np.uint8), np.int32(0), np.int32(0)
     for place in range(len(levels)):
         own, both = levels[place] > INKED, (levels[place] > INKED) & (near[place] > TRACE)
@@ -69,12 +69,12 @@ def _lone(
         )
         shared = np.int32(shared + both)
     glyphs, found, noise, blot = np.empty((MOST, 2)), 0, 0, np.empty(len(flags), np.int32)
-    for place in np.flatnonzero(flags == OWN):
-        if flags[place] == OWN and found < MOST and noise <= most_noise:
-            area = _fill(flags, side, place, blot)
+    for start in np.flatnonzero(flags == OWN):
+        if flags[start] == OWN and found < MOST and noise <= most_noise:
+            area = _fill(flags, side, int(start), blot)
             covered = every = strange = 0
             for pixel in blot[:area]:
-                covered += flags[pixel] & SHARED > 0
+                covered += int((flags[pixel] & SHARED) > 0)
                 every, strange = every + pixels[2 * pixel], strange + pixels[2 * pixel + 1]
             like_the_die = (
                 every * shared > strength * tone * area and abs(strange / every - foreign / tone) < hue
