@@ -110,7 +110,7 @@ def trials(folder: Path, designs: int) -> Iterator[tuple[str, dict[str, float]]]
             (case,) = matcher.match(queries, index.table(), [] if kind == "stranger" else [name])
             verdicts = case.by_name()
             if verdict := next(iter(verdicts.values()), None) if kind == "stranger" else verdicts.get(name):
-                yield kind, features(verdict.comparison)
+                yield kind, features(verdict.comparison, bundle.config)
 
 
 def _newton(columns: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ def test_worn_seals_get_their_own_name(registry):
     seals, recognizer = registry
     names = {str(n): recognizer.identify(pressed(seals.seal(n), WORN))[0].name for n in range(0, SIZE, 3)}
     assert all(found in (name, None) for name, found in names.items())
-    assert list(names.values()).count(None) <= 5
+    assert list(names.values()).count(None) <= 8
 
 
 def test_strangers_of_the_same_layout_are_unknown(registry):

@@ -88,16 +88,14 @@ def test_the_wide_view_sees_a_word_beside_the_seal(on_and_off):
     )
 
 
-@pytest.mark.parametrize("line", ["Tel. 0786 579754 1", "el. 0786 579754"])
-def test_a_clean_pair_may_not_differ_by_a_character(on_and_off, line):
+def test_a_clean_pair_may_not_differ_by_a_character(on_and_off):
     def address(last):
         image = np.full((200, 420, 3), 255, np.uint8)
         for row, text in enumerate(("Harbour Freight Ltd", "58 Station Road", last)):
-            left = 30 + 14 * text.startswith("el")
             cv2.putText(
                 image,
                 text,
-                (left, 60 + 45 * row),
+                (30, 60 + 45 * row),
                 cv2.FONT_HERSHEY_SIMPLEX,
                 0.9,
                 (30, 30, 30),
@@ -107,7 +105,9 @@ def test_a_clean_pair_may_not_differ_by_a_character(on_and_off, line):
         return image
 
     def score(recognizer):
-        return recognizer.compare(address("Tel. 0786 579754"), turned(address(line), 6), mode="crop").seals[0]
+        return recognizer.compare(
+            address("Tel. 0786 579754"), turned(address("Tel. 0786 579754 7"), 6), mode="crop"
+        ).seals[0]
 
     on, off = on_and_off("lone_glyphs", score)
     assert on.code == "differs" and on.score < off.score

@@ -64,4 +64,4 @@ def _fault(verdict: Verdict, thresholds: Thresholds) -> tuple[str, str]:
         return "differs", f"resembles {name} in outline, but its lettering does not agree"
     if comparison.worst > 0:
         return "differs", f"resembles {name}, but some strokes differ"
-    return "unclear", f"resembles {name}, but is too unclear to confirm"
+    return "unclear", f"resembles {name}, but its strokes cannot be confirmed"

@@ -13,6 +13,7 @@ from runtime.verify.legibility import spread
 
 INKED, TRACE = 90, 60  # levels: of a stroke, and of what shows that the other has it too
 OWN, SHARED, SEEN = 1, 2, 4  # a pixel's flags
+SLIVER = 3  # lengths over its breadth
 MOST = 64  # characters
 
 
@@ -80,7 +81,7 @@ def _lone(
                 every * shared > strength * tone * area and abs(strange / every - foreign / tone) < hue
             )
             is_lone = area >= smallest and covered < most_shared * area and like_the_die
-            if is_lone and _borders(flags, side, blot[:area], reach):
+            if is_lone and _is_placed_as_lettering(flags, side, blot[:area], reach):
                 glyphs[found], found = ((blot[:area] // side).mean(), (blot[:area] % side).mean()), found + 1
             else:
                 noise += area - covered
@@ -103,9 +104,12 @@ def _fill(flags: np.ndarray, side: int, start: int, blot: np.ndarray) -> int:
 
 
 @kernel
-def _borders(flags: np.ndarray, side: int, blot: np.ndarray, reach: int) -> bool:
-    """Whether there is shared ink close to the box around a blot."""
+def _is_placed_as_lettering(flags: np.ndarray, side: int, blot: np.ndarray, reach: int) -> bool:
+    """Whether a blot has shared ink close by, and is no sliver, as the rubber's edge leaves."""
     columns = blot % side
+    across, down = columns.max() - columns.min() + 1, blot.max() // side - blot.min() // side + 1
+    if max(across, down) > SLIVER * min(across, down):
+        return False
     left, right = max(0, columns.min() - reach), min(side, columns.max() + reach + 1)
     for row in range(max(0, blot.min() // side - reach), min(side, blot.max() // side + reach + 1)):
         for flag in flags[row * side + left : row * side + right]:
