@@ -17,6 +17,7 @@ from runtime import Recognizer, Seal, enrollment
 from runtime.backends.cpu import CpuBackend
 from runtime.bundle import load_bundle
 from runtime.gallery.store import Gallery
+from runtime.imaging.ink import make_ink_image
 from runtime.retrieve.model import open_model
 from runtime.verify.compare import Comparer
 from train.generator import siblings
@@ -36,7 +37,10 @@ class Answer(NamedTuple):
 
 def template_of(registry: Registry, number: int) -> np.ndarray:
     seal = registry.seal(number)
-    return press(seal.random, seal.die, replace(CLEAN, diameter=(220, 280)), seal.colour).image
+    while True:  # Once in many thousands, the paper is of the ink's own colour.
+        image = press(seal.random, seal.die, replace(CLEAN, diameter=(220, 280)), seal.colour).image
+        if not make_ink_image(image).blank:
+            return image
 
 
 def enrolled(bench: Bench, registry: Registry, size: int) -> Path:
