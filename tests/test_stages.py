@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from support import NAMES, lettered, scan, template
+from support import lettered, template
 
 from benchmarks.ablation import without
 from runtime import Recognizer
@@ -65,17 +65,12 @@ def test_runners_up_tell_numbered_stamps_apart(on_and_off):
     assert on >= 9 and off < 8
 
 
-def test_the_patch_verifier_widens_the_gap_between_genuine_and_forged(on_and_off):
-    def gap(recognizer):
-        genuine = [recognizer.compare(template(name), scan(name)).seals[0].score for name in NAMES]
-        forged = [
-            recognizer.compare(licence(936358), turned(licence(number), 25)).seals[0].score
-            for number in (906358, 936858, 936356, 836358, 935358)
-        ]
-        return np.mean(genuine) - np.mean(forged)
-
-    on, off = on_and_off("patch_verifier", gap)
-    assert on > off
+def test_the_patch_verifier_tells_a_small_c_from_an_o(on_and_off):
+    forged = turned(lettered("HARBOUR OFFICE", "Licence 936358", "Gocds inspected"), 25)
+    assert on_and_off("patch_verifier", lambda one: bool(one.compare(licence(936358), forged))) == (
+        False,
+        True,
+    )
 
 
 def test_the_wide_view_sees_a_word_beside_the_seal(on_and_off):
