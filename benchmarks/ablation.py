@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import fields, is_dataclass
-from itertools import islice
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ from runtime.bundle import DEFAULT, MANIFEST
 from runtime.config import Config
 from train.generator.impression import CLEAN, HARSH, WORN, press
 from train.generator.registries import Registry
+
+TURN = 50  # scans. With fewer, each setting would find the cache full of the others.
 
 
 class Trial(NamedTuple):
@@ -71,7 +73,7 @@ def _workload(bench: Bench) -> tuple[Path, list[Trial]]:
 
 
 def ablation(bench: Bench) -> Iterator[Figure]:
-    """The settings take turns at each scan, so that their times compare. Detection's stages need `--real` pages."""
+    """The settings take turns, so that their times compare. Detection's stages need `--real` pages."""
     gallery, trials = _workload(bench)
     models = {"every stage": bench.model} | {
         f"without {stage}": without(stage, bench.scratch, bench.model) for stage in switches()
@@ -83,11 +85,16 @@ def ablation(bench: Bench) -> Iterator[Figure]:
         }
         found: dict[str, list] = {label: [] for label in models}
         times: dict[str, list[float]] = {label: [] for label in models}
-        for scan in (
-            *(trial.scan for trial in trials),
-            *(np.asarray(cv2.imread(str(page))) for page in pages),
-        ):
-            for label, recognizer in recognizers.items():
+        crops = [trial.scan for trial in trials]
+        turns = chain(
+            (crops[first : first + TURN] for first in range(0, len(crops), TURN)),
+            (
+                [np.asarray(cv2.imread(str(page))) for page in pages[first : first + 8]]
+                for first in range(0, len(pages), 8)
+            ),
+        )
+        for scans in turns:
+            for (label, recognizer), scan in product(recognizers.items(), scans):
                 start = time.perf_counter()
                 found[label].append(recognizer.identify(scan))
                 times[label].append(1000 * (time.perf_counter() - start))

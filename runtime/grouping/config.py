@@ -8,7 +8,7 @@ class GroupingConfig:
     templates: int = 3  # for each group
     peers: int = 3  # An impression is as typical as it is similar to so many others.
     resembles: float = 0.3  # the least score at which the verifier's word counts for a link...
-    nearly_passes: float = 0.55  # ...and at which it needs no support from the encoder
+    nearly_passes: float = 0.65  # ...and at which it needs no support from the encoder
     similar: float = 0.7  # the least similarity of any other link
     very_similar: float = (
         0.8  # of one by the encoder alone between dies that verify, and so are not just worn

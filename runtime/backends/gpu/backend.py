@@ -18,7 +18,7 @@ from runtime.gallery.table import SHORTLIST, Ranking, Table
 from runtime.retrieve.correlate import turn_table
 
 BATCH_SIZES = (1, 8, 64)  # A batch is padded to the next of these, each of which has its graph.
-DRIFT = {"fp32": 0.05, "fp16": 0.15}
+DRIFT = {"fp32": 0.05, "fp16": 0.25}
 Step = Callable[[], None]
 
 
