@@ -26,6 +26,8 @@ VERDICTS = ("correct", "multiple", "false", "failed")
 
 
 def _verdict(candidates: Sequence[Candidate], truth: str, threshold: float | None) -> str:
+    if not candidates:
+        return "failed"
     least = candidates[0].score - TIE if threshold is None else threshold
     high = [one.name for one in candidates if one.score >= least]
     return "failed" if not high else "multiple" if high[1:] else "correct" if high == [truth] else "false"
@@ -46,7 +48,7 @@ def _identify(
     with bench.recognizer(model=model) as recognizer:
         enroll_all(recognizer, scans)
         return [
-            (name, recognizer.identify(pattern(scan, *form))[0].candidates)
+            (name, next((seal.candidates for seal in recognizer.identify(pattern(scan, *form))), ()))
             for name, scan in scans.items()
             for form in TESTS
         ]
@@ -78,5 +80,7 @@ def trademark_paper(bench: Bench) -> Iterator[Figure]:
     for number, outcomes_of_draw in enumerate(correct, 1):
         yield share(f"50 marks, 9 features, no threshold: correct in draw {number}", outcomes_of_draw)
     yield share("the same over all draws", np.ravel(correct), at_least=88)
-    ours = (found[0].name == name for scans in draws for name, found in _identify(bench, scans, None))
+    ours = (
+        found and found[0].name == name for scans in draws for name, found in _identify(bench, scans, None)
+    )
     yield share("the default model on those: top-1", ours)
