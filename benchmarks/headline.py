@@ -4,9 +4,7 @@ A shared machine has quick and slow spells. So T and the workloads take turns, a
 of its rounds.
 """
 
-import csv
 import io
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,7 +16,7 @@ import pypdfium2 as pdfium
 
 from benchmarks.figures import Bench, Figure, milliseconds
 from benchmarks.machine import instruction_set, unit_milliseconds
-from benchmarks.pages import A4
+from benchmarks.pages import A4, read_marks
 from benchmarks.real import enroll_all, read_seals
 from benchmarks.registries import FIRST_STRANGER, enrolled, scan_of
 from runtime import Recognizer
@@ -59,16 +57,11 @@ def _write_pdf(jpeg: Path) -> None:
 
 def page_files(real: Path, folder: Path) -> list[Path]:
     """The colour pages, enlarged to 300 dpi. Beside each are its PDF, and a copy with its stamps painted out."""
-    boxes = defaultdict(list)
-    with open(real / "pages.csv", newline="") as file:
-        for row in csv.DictReader(file):
-            if row["kind"] == "stamp":
-                boxes[row["page"]].append([int(row[key]) for key in ("x0", "y0", "x1", "y1")])
-    files = []
+    marks, files = read_marks(real), []
     for source in sorted(real.glob("pages/*.jpg")):
         page = np.asarray(cv2.imread(str(source)))
         bare, scale = page.copy(), max(A4) / max(page.shape)
-        for left, top, right, bottom in boxes[source.name]:
+        for left, top, right, bottom in marks[source.name]["stamp"]:
             cv2.rectangle(bare, (left - 9, top - 9), (right + 9, bottom + 9), (255, 255, 255), -1)
         files.append(folder / source.name)
         for path, image in ((files[-1], page), (files[-1].with_suffix(".bare.jpg"), bare)):

@@ -4,6 +4,7 @@ import csv
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 from random import Random
 
 import cv2
@@ -42,14 +43,20 @@ def _on_logo(box: Sequence[float], logos: list[list[int]]) -> bool:
     )
 
 
-def real_pages(bench: Bench) -> Iterator[Figure]:
-    """With nothing of these pages enrolled, which tests the detector alone, and with the real seals."""
-    assert bench.real
+def read_marks(real: Path) -> dict[str, dict[str, list[list[int]]]]:
+    """Each page's boxes, by their kind."""
     marks: dict[str, dict[str, list[list[int]]]] = defaultdict(lambda: defaultdict(list))
-    with open(bench.real / "pages.csv", newline="") as file:
+    with open(real / "pages.csv", newline="") as file:
         for row in csv.DictReader(file):
             box = [int(row[key] or 0) for key in ("x0", "y0", "x1", "y1")]
             marks[row["page"]][row["kind"]].append(box)
+    return marks
+
+
+def real_pages(bench: Bench) -> Iterator[Figure]:
+    """With nothing of these pages enrolled, which tests the detector alone, and with the real seals."""
+    assert bench.real
+    marks = read_marks(bench.real)
     tallies: dict[tuple[str, str], list[bool]] = defaultdict(list)
     with bench.recognizer() as unrelated, bench.recognizer() as enrolled:
         for sample, template in TEMPLATES.items():
