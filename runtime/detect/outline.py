@@ -34,11 +34,12 @@ def accounts_for_ink(aligned: Aligned, most_uncertainty: float, config: Detectio
 
 def has_large_lettering(aligned: Aligned, config: DetectionConfig) -> bool:
     """A few lines of text can pass for print, but no page has letters so large for its size."""
+    if aligned.uncertainty > config.likely_outline:
+        return False
     ink = make_ink_image(aligned.crop).full[..., 0]  # The aligned ink may be a close-up.
     blots = cv2.connectedComponentsWithStats((ink > FAINTEST).view(np.uint8))[2][1:]
     widths = blots[blots[:, cv2.CC_STAT_AREA] >= SPECK, cv2.CC_STAT_WIDTH : cv2.CC_STAT_AREA].min(axis=1)
-    outlined = aligned.uncertainty <= config.likely_outline
-    return outlined and len(widths) > 0 and bool(np.median(widths) >= config.large_letter)
+    return len(widths) > 0 and bool(np.median(widths) >= config.large_letter)
 
 
 @kernel

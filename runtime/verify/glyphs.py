@@ -19,7 +19,8 @@ MOST = 64  # characters
 
 def lone_glyphs(query: np.ndarray, template: np.ndarray, cells: int, config: Glyphs) -> np.ndarray:
     """The cells at the centres of those characters, as rows and columns. There are none if the pair is not clean."""
-    sides = [(ink, *_flags(dark(ink), dark(other))) for ink, other in ((query, template), (template, query))]
+    ours, theirs = dark(query), dark(template)
+    sides = [(query, *_flags(ours, theirs)), (template, *_flags(theirs, ours))]
     shared, unshared = sides[0][2], sum(side[3] for side in sides)
     allowed, found = config.noise * shared + config.noise_beside * unshared, [np.empty((0, 2))]
     limits = config.smallest, config.shared, config.strength, config.hue, config.reach
