@@ -11,7 +11,7 @@ from train.generator.attacks import attack
 from train.generator.designs import design
 from train.generator.impression import CLEAN, press
 
-SEALS, IMPRESSIONS, FOR_TRAINING = 48, 100, 80
+SEALS, FOR_TRAINING = 48, 80
 FAMILIES = ("chinese_round", "oval", "square_chop")
 FIRST_DESIGN = 8_000_000
 MARGINS = (1.05, 1.15)  # With one margin, the size of its rim would give a seal away.

@@ -47,7 +47,7 @@ class SsNet(nn.Module):
             *(_normalized(nn.Conv2d(64, 128, 7)), nn.MaxPool2d(2), nn.ReLU(inplace=True)),
             *(_normalized(nn.Conv2d(128, 128, 4)), nn.MaxPool2d(2), nn.ReLU(inplace=True)),
             *(_normalized(nn.Conv2d(128, 256, 4)), nn.ReLU(inplace=True), nn.Flatten()),
-            # Without its norm, the first steps saturate the sigmoids.
+            # The norm keeps the sigmoids from saturating.
             nn.Sequential(nn.Linear(256 * 6 * 6, FEATURES), nn.BatchNorm1d(FEATURES)),
         )
         self.head = nn.Linear(FEATURES, 1)
