@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from runtime.bundle import DEFAULT
 from runtime.errors import ModelError
 from train.datasets import pages, patches, registries, seals
 from train.datasets.records import Fill, read_records, write_records
@@ -72,7 +71,7 @@ class Sets:
         return kinds[name]
 
 
-def _task(name: str, network: Any, folder: Path, runs: Sequence[Path], device: str) -> Task:
+def _task(name: str, network: Any, folder: Path) -> Task:
     def records(kind: str) -> np.ndarray:
         return read_records(folder / f"{kind}.npy")
 
@@ -92,7 +91,6 @@ def _task(name: str, network: Any, folder: Path, runs: Sequence[Path], device: s
     return partial(
         embedding,
         encoder=network,
-        locator=load_network("locator", *runs, DEFAULT, device=device).eval(),
         seals=records("seals"),
         families=np.array(records("seals")["family"]),
         registries=records("registries"),
@@ -104,9 +102,7 @@ def fit_network(
 ) -> None:
     starts = [start] if start else []
     network = load_network(name, *starts, device=device)
-    task, validation = (
-        _task(name, network, one, [run, *starts], device) for one in (sets, sets / VALIDATION)
-    )
+    task, validation = (_task(name, network, one) for one in (sets, sets / VALIDATION))
     sizes = {path.stem: len(read_records(path)) for path in sorted(sets.glob("*.npy"))}
     recipe = {"records": sizes, "start": start.name if start else "random weights"}
     fit(network, task, schedule, run / f"{name}.pt", validation, recipe)

@@ -12,13 +12,14 @@ from torch.nn.functional import cross_entropy
 
 from runtime.imaging.geometry import turn_of
 from runtime.imaging.shrink import halve
+from runtime.retrieve.unwrap import unwrap
 from train.datasets.registries import GROUP
 from train.datasets.seals import KINDS
 from train.networks.encoder import Encoder, correlate
-from train.networks.locator import Locator
 from train.tasks.views import MIRROR, circle_of, moved_view, pose_on_ink
 
 ANGLES, SHARPNESS, MARGIN = 64, 22, 0.08
+USUAL_ERROR, WORST_ERROR = 0.007, 0.14  # of the circle, in radii
 Seen = tuple[np.ndarray, np.ndarray, bool]  # half-size ink, the pose of its die, and whether to mirror it
 
 
@@ -43,31 +44,25 @@ def _of_one_registry(random: Random, registries: np.ndarray) -> Iterator[Seen]:
             yield np.array(record["small"][index]), record["pose"][index], mirror
 
 
+def _as_located(random: Random, circle: list[float]) -> np.ndarray:
+    """With an error like the locator's, but none so large that the view would show something else."""
+    error = np.array([random.gauss(0, 1) for _ in circle])
+    error *= min(WORST_ERROR, random.lognormvariate(math.log(USUAL_ERROR), 1.3)) / np.linalg.norm(error)
+    return np.asarray(circle + error * circle[2], np.float32)
+
+
 def embedding(
-    random: Random,
-    encoder: Encoder,
-    locator: Locator,
-    seals: np.ndarray,
-    families: np.ndarray,
-    registries: np.ndarray,
+    random: Random, encoder: Encoder, seals: np.ndarray, families: np.ndarray, registries: np.ndarray
 ) -> dict[str, Tensor]:
-    views, circles, turns = [], [], []
+    unwrapped, turns = [], []
     near_duplicates = (_of_one_registry(random, registries) for _ in range(2))
-    for ink, pose, mirror in chain(_of_one_family(random, seals, families, 34), *near_duplicates):
+    for ink, pose, mirror in chain(_of_one_family(random, seals, families, 26), *near_duplicates):
         view, move = moved_view(random, ink, mirror)
-        views.append(view)
-        circles.append(circle_of(move @ pose))
+        unwrapped.append(unwrap(view, _as_located(random, circle_of(move @ pose))))
         turns.append(math.radians(turn_of(move @ pose @ MIRROR if mirror else move @ pose)))
     device = encoder.polar.device
-    small = torch.from_numpy(np.stack(views)).to(device)
-    truth = torch.tensor(circles, dtype=torch.float32, device=device)
-    with torch.no_grad():
-        found = locator(small)[:, :3]
-    # The locator's real errors, but none so large that the view would show something else.
-    error = (found - truth).norm(dim=1, keepdim=True) / truth[:, 2:]
-    circle = truth + (found - truth) * (0.14 / error).clamp(max=1)
     angles = torch.tensor(turns, device=device)
-    spectra, vectors = encoder(encoder.unwrap(small, circle))
+    spectra, vectors = encoder(torch.from_numpy(np.stack(unwrapped)).to(device))
     return pair_loss(spectra, vectors, angles[0::2] - angles[1::2])
 
 
