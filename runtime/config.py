@@ -30,6 +30,7 @@ class Relocation:
     sure_circle: float = 0.04  # Up to this uncertainty, the locator's circle is taken as it is.
     lost_circle: float = 0.08  # From this on, it may take in stray ink or miss half of the seal.
     cut_off: float = 1.12  # A circle that reaches so far beyond its crop is never sure.
+    faint_fit: float = 0.15  # A template that fits worse is not there, even at a tilt.
     poor_fit: float = 0.3  # A template that fits worse was not found.
     good_fit: float = 0.55  # One that fits so well has the query's layout...
     snug_fit: float = 0.75  # ...and no search could improve on this.

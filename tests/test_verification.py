@@ -11,6 +11,7 @@ from PIL import Image
 from support import NAMES, lettered, scan, template
 
 from runtime import Recognizer
+from runtime.imaging.geometry import similarity, squashing
 from train.generator.attacks import turned
 
 PAIRS = sorted((Path(__file__).parent / "data" / "pairs").glob("*-a.*"))
@@ -87,3 +88,22 @@ def test_only_an_ignored_field_may_change():
         recognizer.enroll("dater", dated("12 MAR 2026"), replace=True, ignore=[(50, 124, 230, 152)])
         assert recognizer.identify(turned(dated("30 NOV 2027"), 40))[0].name == "dater"
         assert recognizer.identify(turned(dated("30 NOV 2027", "HARBOUR POLICE"), 40))[0].decision != "match"
+
+
+@pytest.mark.parametrize("colour", [(180, 60, 30), (20, 20, 20)])
+@pytest.mark.parametrize("short", ["Received by accounts 4471", "eceived by accounts 44712"])
+def test_a_character_that_a_line_lacks_at_either_end_is_seen(recognizer, short, colour):
+    whole, short = (
+        lettered(text, colour=colour, rim=False) for text in ("Received by accounts 44712", short)
+    )
+    noisy = cv2.line(turned(short, 4), (150, 0), (190, 90), (40, 40, 40), 1, cv2.LINE_AA)
+    assert not recognizer.compare(whole, noisy, mode="crop")
+
+
+@pytest.mark.parametrize("degrees", [0, 50, 110])
+def test_a_seal_that_a_photo_foreshortens_matches(recognizer, degrees):
+    seal = cv2.copyMakeBorder(template("office-stamp"), 20, 20, 20, 20, cv2.BORDER_REPLICATE)
+    middle = len(seal) / 2
+    tilt = similarity(1, 0, middle, middle) @ squashing(0.17, degrees) @ similarity(1, 0, -middle, -middle)
+    photo = cv2.warpAffine(seal, tilt[:2], seal.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+    assert recognizer.identify(photo)[0].name == "office-stamp"

@@ -14,6 +14,11 @@ def similarity(scale: float = 1, degrees: float = 0, x: float = 0, y: float = 0)
     return np.array([[cos, sin, x], [-sin, cos, y], [0, 0, 1]])
 
 
+def squashing(share: float, degrees: float) -> np.ndarray:
+    """Shorten by `share` across an axis at that angle, as a tilt about it does."""
+    return np.asarray(similarity(1, degrees) @ np.diag([1, 1 - share, 1]) @ similarity(1, -degrees))
+
+
 @cache
 def unit_to_pixels(side: int) -> np.ndarray:
     """Map the square from -1 to 1 onto an image of `side` pixels."""

@@ -11,7 +11,7 @@ from runtime.imaging.jit import kernel
 from runtime.imaging.warp import dark_view
 from runtime.register import hog
 from runtime.register.refine import COARSE_STEPS, FINE_STEPS, refine
-from runtime.register.search import search
+from runtime.register.search import SIZES, search
 from runtime.register.template import Template
 from runtime.retrieve.align import Aligned
 from runtime.retrieve.hits import Hit
@@ -57,11 +57,11 @@ class Registration:
             self._rough[key] = Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
         return self._rough.get(key)
 
-    def search(self, hit: Hit) -> None:
+    def search(self, hit: Hit, shapes: np.ndarray = SIZES) -> None:
         """Look for the template far from where the hit has it, and keep the better fit."""
         if self._stages.search and (known := self.rough(hit)):
             small, template = self._ink.small, known.template
-            start = search(small, template, hit.pose @ similarity(1, hit.angle))
+            start = search(small, template, hit.pose @ similarity(1, hit.angle), shapes)
             found = Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
             if found.correlation > known.correlation:
                 self._rough[hit.entry.impression] = found

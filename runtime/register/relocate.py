@@ -6,6 +6,7 @@ import numpy as np
 
 from runtime.config import Relocation
 from runtime.register.fit import Registration
+from runtime.register.search import TILTS
 from runtime.retrieve.align import Aligned, circle_of
 from runtime.retrieve.hits import Hit, merged
 
@@ -23,9 +24,12 @@ FAR_GUESSES = np.array([*NEAR_GUESSES * 1.4, *_ring(8, 0.27, -0.22)], np.float32
 
 
 def relocate(
-    query: Aligned, hits: list[Hit], registration: Registration, rank: Rank, config: Relocation
+    query: Aligned, hits: list[Hit], registration: Registration, rank: Rank, config: Relocation, guess: bool
 ) -> list[Hit]:
-    """The hits again, from the best circle that can be found. The first is the one to verify."""
+    """The hits again, from the best circle that can be found. The first is the one to verify.
+
+    Without `guess`, only the leader is searched for, and only lying flat.
+    """
     x, y, radius = query.circle.tolist()
     cut_off = max(abs(x), abs(y)) + radius > config.cut_off
     leader, sure = hits[0], query.uncertainty <= config.sure_circle and not cut_off
@@ -36,10 +40,14 @@ def relocate(
     lead = leader.similarity - (hits[1].similarity if hits[1:] else 0)
     if not sure or leader.similarity >= config.promising or lead >= config.clear_lead:
         registration.search(leader)
+        if guess and config.faint_fit < registration.correlation(leader) < config.good_fit:
+            registration.search(leader, TILTS)
     if (fit := registration.rough(leader)) and fit.correlation >= config.good_fit:
         # Any template of the seal's layout shows where the seal lies.
         moved = fit.correlation > unsearched + config.gain
         return merged(hits + rank([circle_of(fit.transform)])) if moved else hits
+    if not guess:
+        return hits
     if not sure:
         guesses = FAR_GUESSES if query.uncertainty > config.lost_circle else NEAR_GUESSES
         hits = merged(hits + rank(list(query.circle + query.circle[2] * guesses)))

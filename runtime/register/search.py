@@ -1,11 +1,9 @@
 """A wide search for a template's place, size and turn, in which each of its cells votes."""
 
-import math
-
 import cv2
 import numpy as np
 
-from runtime.imaging.geometry import similarity
+from runtime.imaging.geometry import similarity, squashing
 from runtime.imaging.jit import kernel
 from runtime.imaging.warp import dark_view
 from runtime.register.cells import AREA, CELL, FLAT
@@ -15,18 +13,28 @@ REACH = 12  # pixels of the half-size template
 SPAN, WINDOW = 2 * REACH + 1, 2 * REACH + CELL  # the shifts a side, and the pixels that they cover
 FULL_VOTE = 1000  # A template's votes add up within 16 bits.
 BINOMIAL = np.array([0.25, 0.5, 0.25], np.float32)
+# The shapes that are tried at every shift: for a wrong circle, and for a photo that foreshortens the seal.
+SIZES = np.array([similarity(1.03**size, turn) for size in range(-8, 9) for turn in range(-6, 7, 2)])
+TILTS = np.array(
+    [
+        similarity(1.03**size, turn) @ squashing(share, direction)
+        for size in range(-3, 3)
+        for turn in (-2.5, 0, 2.5)
+        for share in (0.08, 0.16)
+        for direction in range(0, 180, 30)
+    ]
+)
 
 
-def search(small: np.ndarray, template: Template, transform: np.ndarray) -> np.ndarray:
+def search(small: np.ndarray, template: Template, transform: np.ndarray, shapes: np.ndarray) -> np.ndarray:
     """Find the template although the locator was misled, as it is by a seal with a part missing."""
     side = len(template.half)
     wider = side + 2 * REACH
     around = dark_view(small, transform @ similarity(wider / side), wider)
     corners = template.coarse_cells.corners
-    scale, turn, x, y = _best_pose(
-        _shift_fits(_strokes(around), _strokes(template.half), corners), corners, side
-    )
-    return np.asarray(transform @ similarity(scale, turn, x * 2 / side, y * 2 / side))
+    fits = _shift_fits(_strokes(around), _strokes(template.half), corners)
+    shape, x, y = _best_pose(fits, corners, side, shapes)
+    return np.asarray(transform @ similarity(1, 0, x * 2 / side, y * 2 / side) @ shapes[shape])
 
 
 def _strokes(ink: np.ndarray) -> np.ndarray:
@@ -74,32 +82,30 @@ def _shift_fits(around: np.ndarray, template: np.ndarray, corners: np.ndarray) -
 
 
 @kernel
-def _best_pose(fits: np.ndarray, corners: np.ndarray, side: int) -> tuple[float, float, float, float]:
-    """The scale, degrees and shift on which most cells agree."""
+def _best_pose(fits: np.ndarray, corners: np.ndarray, side: int, shapes: np.ndarray) -> tuple[int, int, int]:
+    """The shape and shift on which most cells agree."""
     stride = fits.shape[2]
     flat = fits.reshape(len(fits), -1)
     votes = np.empty(SPAN * stride, np.uint16)
-    best, pose = np.uint16(0), (1.0, 0.0, 0.0, 0.0)
-    for size in range(-8, 9):
-        for turn in range(-3, 4):
-            scale, degrees = 1.03**size, 2.0 * turn
-            cos, sin = scale * math.cos(math.radians(degrees)) - 1, scale * math.sin(math.radians(degrees))
-            votes[:] = 0
-            for cell in range(len(corners)):
-                u, v = corners[cell, 0] + (CELL - side) / 2, corners[cell, 1] + (CELL - side) / 2
-                dx, dy = round(cos * u + sin * v), round(cos * v - sin * u)
-                if max(abs(dx), abs(dy)) <= REACH:
-                    shifted = flat[cell, (REACH + dy) * stride + REACH + dx :]
-                    for place in range(len(votes)):
-                        votes[place] += shifted[place]
-            if _highest(votes) > best:
-                for y in range(SPAN):
-                    for x in range(SPAN):
-                        if votes[y * stride + x] > best:
-                            best, pose = (
-                                votes[y * stride + x],
-                                (scale, degrees, float(x - REACH), float(y - REACH)),
-                            )
+    best, pose = np.uint16(0), (len(shapes) // 2, 0, 0)
+    for place in range(len(shapes)):
+        shape = shapes[place]
+        votes[:] = 0
+        for cell in range(len(corners)):
+            u, v = corners[cell, 0] + (CELL - side) / 2, corners[cell, 1] + (CELL - side) / 2
+            dx, dy = (
+                round(shape[0, 0] * u + shape[0, 1] * v - u),
+                round(shape[1, 0] * u + shape[1, 1] * v - v),
+            )
+            if max(abs(dx), abs(dy)) <= REACH:
+                shifted = flat[cell, (REACH + dy) * stride + REACH + dx :]
+                for shift in range(len(votes)):
+                    votes[shift] += shifted[shift]
+        if _highest(votes) > best:
+            for y in range(SPAN):
+                for x in range(SPAN):
+                    if votes[y * stride + x] > best:
+                        best, pose = votes[y * stride + x], (place, x - REACH, y - REACH)
     return pose
 
 

@@ -74,6 +74,11 @@ class Template:
         self.coarse_cells = Cells(*cells)
         self._fine_cells: Cells | None = None
 
+    @classmethod
+    def of(cls, ink: np.ndarray) -> "Template":
+        """From ink that is aligned already."""
+        return cls(_HEADER.pack(len(ink), 0) + ink.tobytes())
+
     @property
     def fine_cells(self) -> Cells:
         """Not a cached_property, which in Python 3.11 has one lock for all instances."""

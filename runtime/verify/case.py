@@ -14,6 +14,7 @@ class Case:
     registration: Registration
     hits: list[Hit]  # best first
     verdicts: dict[int, Verdict] = field(default_factory=dict)  # by the impression that was tried
+    tentative: bool = False  # It may be only print.
     crowded: bool = False  # Runners-up that might pass as well went unverified.
 
     def by_name(self) -> dict[str, Verdict]:

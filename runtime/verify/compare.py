@@ -13,7 +13,7 @@ from runtime.imaging.geometry import pixels_to_unit, unit_to_pixels
 from runtime.imaging.ink import dark, stacked
 from runtime.imaging.warp import view
 from runtime.register.fit import Fit
-from runtime.register.template import TO_WIDE, WIDE, reaches_outside
+from runtime.register.template import TO_WIDE, WIDE, Template, reaches_outside
 from runtime.verify import patches
 from runtime.verify.glyphs import lone_glyphs
 from runtime.verify.legibility import legibility
@@ -92,6 +92,16 @@ class Comparer:
             comparisons[place] = replace(comparisons[place], beside=beside)
         return comparisons
 
+    def at(self, pair: Pair, templates: Sequence[Template], places: np.ndarray) -> np.ndarray:
+        """For each template, which has the pose of the pair's own, the mean logit that it differs in these patches."""
+        side = self._networks["patch_verifier"].inputs[0].shape[0]
+        cuts = [patches.cut_pair(pair.full, pair.fit.transform, one.ink, places, side) for one in templates]
+        return np.asarray(self._patch_logits(cuts).reshape(len(templates), -1).mean(axis=1))
+
+    def _patch_logits(self, cuts: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        inputs = cuts[0] if len(cuts) == 1 else map(np.concatenate, zip(*cuts, strict=True))
+        return np.asarray(np.logaddexp.reduce(self._backend.run("patch_verifier", *inputs)[0], axis=1))
+
     def _mark_glyphs(self, cells: np.ndarray, query: np.ndarray, template: np.ndarray) -> None:
         if self._stages.lone_glyphs:
             for row, column in lone_glyphs(query, template, len(cells), self._glyphs):
@@ -121,8 +131,7 @@ class Comparer:
             if len(found)
         ]
         if cuts:
-            inputs = cuts[0] if len(cuts) == 1 else map(np.concatenate, zip(*cuts, strict=True))
-            logits, start = np.logaddexp.reduce(self._backend.run("patch_verifier", *inputs)[0], axis=1), 0
+            logits, start = self._patch_logits(cuts), 0
             for (pair, cells), found in zip(pairs, peaks, strict=True):
                 patches.revise(cells, found, logits[start:], config.patch_weight, len(pair.fit.template.ink))
                 start += len(found)

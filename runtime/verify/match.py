@@ -39,6 +39,16 @@ class Matcher:
         claims: Sequence[str] = (),
         tentative: Sequence[bool] = (),
     ) -> list[Case]:
+        cases = self.ranked(queries, table, tentative)
+        ranked = [case for case in cases if case.hits and self.verifies]
+        self._verify([(case, case.hits[0]) for case in ranked])
+        if self._config.stages.runners_up:
+            self._verify_runners_up(ranked)
+        for name in claims:
+            self._verify_claim(name, [case for case in ranked if name not in case.by_name()], table)
+        return cases
+
+    def ranked(self, queries: Sequence[Aligned], table: Table, tentative: Sequence[bool] = ()) -> list[Case]:
         """A tentative crop may be only print, so nothing less than a close template is worth the time."""
         circles = [query.circle for query in queries]
         rankings = (
@@ -50,26 +60,23 @@ class Matcher:
         ]
         for case, doubtful in zip(cases, tentative, strict=False):
             if doubtful:
+                case.tentative = True
                 case.hits = [
                     hit
                     for hit in case.hits
                     if self.verifies and hit.similarity >= self._config.matching.tentative
                 ]
-        ranked = [case for case in cases if case.hits and self.verifies]
-        for case in ranked:
-            case.hits = self._relocated(case, case.hits, partial(self._rank_all, case.query, table))
-        self._verify([(case, case.hits[0]) for case in ranked])
-        if self._config.stages.runners_up:
-            self._verify_runners_up(ranked)
-        for name in claims:
-            self._verify_claim(name, [case for case in ranked if name not in case.by_name()], table)
+        for case in cases:
+            if case.hits and self.verifies:
+                case.hits = self._relocated(case, case.hits, partial(self._rank_all, case.query, table))
         return cases
 
     def _rank_all(self, query: Aligned, table: Table, circles: Sequence[np.ndarray]) -> list[Hit]:
         return [hit for hits in rank(self._model, [query] * len(circles), circles, table) for hit in hits]
 
     def _relocated(self, case: Case, hits: list[Hit], rank_from: Rank) -> list[Hit]:
-        return relocate(case.query, hits, case.registration, rank_from, self._config.relocation)
+        config = self._config.relocation
+        return relocate(case.query, hits, case.registration, rank_from, config, guess=not case.tentative)
 
     def _verify(self, tries: Sequence[tuple[Case, Hit]]) -> None:
         """Each hit together with the best other impressions of its name, all in one batch."""
