@@ -13,8 +13,10 @@ from benchmarks.pages import overlap, tally
 from runtime import InputError, Recognizer
 from runtime.backends import open_backend
 from runtime.bundle import load_bundle
+from runtime.detect.config import DetectionConfig
 from runtime.detect.crops import find_crops
 from runtime.detect.light import flatten
+from runtime.detect.sheets import sheets_of
 from runtime.io.page import Page
 from train.generator.attacks import turned
 from train.generator.pages import StampedPage
@@ -249,6 +251,13 @@ def test_a_tilted_photo_gives_its_seal(recognizer, page):
     for seed in range(3):
         photo = photograph(Stock(random.Random(seed), held_out=True), StampedPage(page, []), 2000).image
         assert recognizer.identify(photo)[0].candidates[0].name == NAME
+
+
+def test_only_a_page_with_surroundings_gets_a_closer_look(page):
+    photo = photograph(Stock(random.Random(0), held_out=True), StampedPage(page, []), 2000).image
+    tinted = (page * [0.7, 0.9, 1]).astype(np.uint8)
+    sheets = [len(list(sheets_of(image, None, DetectionConfig()))) for image in (page, tinted, photo)]
+    assert sheets == [1, 1, 5]
 
 
 def test_the_box_classifier_clears_up_doubtful_boxes(crops_of):

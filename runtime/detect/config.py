@@ -28,6 +28,7 @@ class DetectionConfig:
     finer_scales: bool = True
     most_reduction: float = 8  # at the finest scale, so that a seal of 100 pixels is still 12 across
     enough_dpi: float = 45  # in its place, where the scan's resolution is known
+    photo_zoom: float = 1.65  # over the overview, where the page lies on a desk or in a window
     scale_step: float = 3  # the most from one scale to the next
     least_step: float = 1.5  # A smaller gain is not worth another scale.
     overlap: int = 128  # of neighbouring sheets

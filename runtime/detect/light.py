@@ -7,6 +7,7 @@ from runtime.imaging.jit import kernel
 
 CELL = 4  # pixels that share one estimate of the paper
 WHITE = 248  # Paper that is nowhere darker is left as it is.
+BLOCKS = 12  # a side, in each of which the ground is sampled
 DARKEST_PAPER = 64  # Lifting anything darker to white would turn a camera's noise into ink.
 
 
@@ -26,6 +27,15 @@ def flatten(colours: np.ndarray, widest_ink: int) -> np.ndarray:
     if paper.min() >= WHITE:
         return colours
     return _on_white(colours, np.ascontiguousarray(paper).reshape(*paper.shape[:2], -1))
+
+
+def has_surroundings(pixels: np.ndarray, most_shading: float) -> bool:
+    """Whether the ground is uneven, as with a desk or a window around the page. A scan's is all paper."""
+    rows, columns = (np.arange(BLOCKS * 4) * length // (BLOCKS * 4) for length in pixels.shape[:2])
+    grounds = np.sort(
+        pixels[rows[:, None], columns].reshape(BLOCKS, 4, BLOCKS, -1).max(axis=(1, 3)), axis=None
+    )
+    return bool(grounds[BLOCKS] < (1 - most_shading) * grounds[-BLOCKS])
 
 
 def in_even_light(crop: np.ndarray, most_shading: float) -> np.ndarray:

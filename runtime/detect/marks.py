@@ -26,6 +26,7 @@ def find_marks(backend: Backend, page: Page, config: DetectionConfig) -> list[Ma
         sheets += 1
     marks = _best_first(marks)
     marks = _without(marks, _repeats(marks))
+    marks = _without(marks, _specks(marks, config))
     if config.box_classifier:
         marks = _best_first(_classified(backend, page, marks, sheets * config.most_classified, config))
     marks = [mark for mark in marks if mark.confidence >= config.tentative]
@@ -64,6 +65,17 @@ def _repeats(marks: list[Mark]) -> set[int]:
         worse
         for better, worse, shared in _overlapping(marks)
         if shared >= SAME * (marks[better].area + marks[worse].area - shared)
+    }
+
+
+def _specks(marks: list[Mark], config: DetectionConfig) -> set[int]:
+    """Doubtful boxes within a certain one. They are its words and figures, and not worth a closer look."""
+    return {
+        worse
+        for better, worse, shared in _overlapping(marks)
+        if marks[better].confidence >= config.certain
+        and marks[worse].confidence < config.confidence
+        and shared >= INSIDE * marks[worse].area
     }
 
 

@@ -1,7 +1,8 @@
 """An image as the detector's sheets, at scales between which a seal of any size is in its range.
 
 The first sheet holds the whole image, and below it a thumbnail, on which a seal that fills the image is small
-enough to be seen. An image that is too long or too large for that is also cut into sheets at finer scales.
+enough to be seen. An image that is too long or too large for that, or whose page takes only a part of
+it, is also cut into sheets at finer scales.
 """
 
 import math
@@ -13,7 +14,7 @@ import cv2
 import numpy as np
 
 from runtime.detect.config import DetectionConfig
-from runtime.detect.light import flatten
+from runtime.detect.light import flatten, has_surroundings
 from runtime.imaging.ink import extract_ink
 from runtime.imaging.shrink import shrink
 
@@ -52,7 +53,7 @@ class Sheet:
 def sheets_of(pixels: np.ndarray, dpi: float | None, config: DetectionConfig) -> Iterator[Sheet]:
     """The finest scale first. Each is reduced from the one before, so the image is read only once."""
     colours = pixels
-    for scale in _finer_scales(pixels.shape, dpi, config):
+    for scale in _finer_scales(pixels, dpi, config):
         colours = _reduced(colours, pixels.shape, scale)
         yield from _cut_up(_lit(colours, config), scale, config.overlap)
     yield overview(colours, config, pixels.shape)
@@ -75,9 +76,11 @@ def _overview_scale(shape: tuple[int, ...]) -> float:
     return min(1, OVERVIEW_HEIGHT / max(shape[:2]), SHEET[1] / min(shape[:2]))
 
 
-def _finer_scales(shape: tuple[int, ...], dpi: float | None, config: DetectionConfig) -> list[float]:
-    whole, breadth = _overview_scale(shape), min(shape[:2])
+def _finer_scales(pixels: np.ndarray, dpi: float | None, config: DetectionConfig) -> list[float]:
+    whole, breadth = _overview_scale(pixels.shape), min(pixels.shape[:2])
     needed = config.enough_dpi / dpi if dpi else 1 / config.most_reduction
+    if not dpi and whole * config.least_step <= 1 and has_surroundings(pixels, config.most_shading):
+        needed = max(needed, min(1, whole * config.photo_zoom))
     # A long image gets the scale of a page of its breadth, unless it is as narrow as a line of text.
     finest = max(needed, min(1, SHEET[1] / breadth) if breadth > config.overlap else 0)
     if not config.finer_scales or finest < config.least_step * whole:
