@@ -3,15 +3,19 @@
 import csv
 import shutil
 from collections import Counter
+from itertools import islice
 from random import Random
 
 import cv2
 import pytest
 from PIL import Image
-from support import NAMES, run, scan, scan_file, sheet, template
+from support import NAMES, needs_fonts, run, scan, scan_file, sheet, template
 
+from benchmarks.grouping import pairwise
 from runtime import InputError, Recognizer
 from train.generator.attacks import turned
+from train.generator.impression import WORN, press
+from train.generator.registries import Registry
 
 SIZES = {"chinese-company": 5, "oval-chop": 3, "received": 2, "name-chop": 1}
 
@@ -133,3 +137,17 @@ def test_a_pages_seals_keep_their_resolution_and_are_named_by_their_text(tmp_pat
         (group,) = recognizer.group(tmp_path / "page.png", tmp_path / "groups", read=True).groups
     assert group.text and group.name.startswith(group.text[0])
     assert round(Image.open(tmp_path / "groups" / "seals" / group.name / "1.png").info["dpi"][0]) == 150
+
+
+def test_worn_seals_that_differ_in_one_small_digit_keep_a_group_each(tmp_path):
+    needs_fonts()
+    seals = map(Registry(5, "companies", held_out=True).seal, range(1000))
+    numbered = (one for one in seals if any(getattr(part, "character", "") == "(" for part in one.artwork))
+    truth = {}
+    for number, seal in enumerate(islice(numbered, 8)):
+        for impression in range(9):
+            truth[file := str(tmp_path / f"{impression}.{number}.png")] = number
+            cv2.imwrite(file, press(seal.random, seal.die, WORN, seal.colour).image)
+    with Recognizer(None) as recognizer:
+        precision, recall = pairwise("", truth, recognizer.group(tmp_path, tmp_path / "groups"))
+    assert precision.value >= 85 and recall.value >= 80

@@ -17,4 +17,7 @@ class GroupingConfig:
     established: int = 3  # A die with so many impressions is a seal in its own right...
     outnumbered: float = 3  # ...unless the one that it resembles has this many times as many.
     rounds: int = 3  # of links by the encoder; each may clear the way for more
+    overlaid: int = 7  # impressions of a die that are laid over each other...
+    most_siblings: int = 6  # ...for so many dies of one design
+    differs: float = 0  # the least logit at which two such overlays are of different seals
     shared: float = 0.3  # Two dies are one if this share of the smaller's impressions pass as both.

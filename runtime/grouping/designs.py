@@ -49,7 +49,7 @@ def designs_of(stamps: Stamps, order: list[int], verdicts: dict[int, Verdict]) -
         for link in sorted(links, key=lambda link: (-link.strength, places[link.one], places[link.other])):
             commoner, rarer = sorted((link.one, link.other), key=places.__getitem__)
             if rarer.known is None and not graph.out_degree(rarer):
-                if link.same or not _stands_alone(rarer, commoner, config):
+                if link.same or not stands_alone(len(rarer.stamps), len(commoner.stamps), config):
                     graph.add_edge(rarer, commoner)
                 else:
                     rarer.resembles = rarer.resembles or commoner
@@ -71,10 +71,9 @@ def designs_of(stamps: Stamps, order: list[int], verdicts: dict[int, Verdict]) -
     return sorted(designs, key=lambda design: (-sum(len(die.stamps) for die in design), places[design[0]]))
 
 
-def _stands_alone(rarer: Die, commoner: Die, config: GroupingConfig) -> bool:
+def stands_alone(rarer: int, commoner: int, config: GroupingConfig) -> bool:
     """A firm's seals (1) and (2) differ no more than a forgery does. Only their numbers tell which it is."""
-    count = len(rarer.stamps)
-    return count >= config.established and count * config.outnumbered > len(commoner.stamps)
+    return rarer >= config.established and rarer * config.outnumbered > commoner
 
 
 def _verifier_links(

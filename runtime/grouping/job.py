@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import count
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from runtime.grouping.designs import Die, designs_of
 from runtime.grouping.dies import best_first, sort_into_dies
 from runtime.grouping.folder import write_folder
 from runtime.grouping.groups import Group, Grouping, Occurrence, Status
+from runtime.grouping.siblings import parted
 from runtime.grouping.stamps import Panel, Stamps
 from runtime.grouping.work import Stamp, Work
 from runtime.pipeline import file_version, in_order
@@ -77,6 +79,8 @@ def _designs(stamps: Stamps, settings: Settings) -> list[list[Die]]:
     order = best_first(stamps, settings.threads, settings.progress)
     unnamed = [key for key in order if not stamps.by_id[key].facts.matches]
     designs = designs_of(stamps, order, sort_into_dies(stamps, unnamed, settings.threads, settings.progress))
+    parts = in_order(partial(parted, stamps), settings.progress(designs, "comparing"), settings.threads)
+    designs = sorted(chain(*parts), key=lambda dies: -sum(len(die.stamps) for die in dies))
     sure = {key for key, stamp in stamps.by_id.items() if not stamp.facts.tentative}
     return [dies for dies in designs if any(sure.intersection(die.stamps) for die in dies)]
 

@@ -11,9 +11,11 @@ from runtime.gallery.index import Index
 from runtime.gallery.store import Gallery, Impression
 from runtime.gallery.table import RANKED, Entry, Table, summary_type
 from runtime.grouping.work import Work
+from runtime.register.fit import Fit
 from runtime.results import Seal
 from runtime.retrieve.align import Aligned, align
 from runtime.retrieve.model import Model
+from runtime.verify.match import Matcher
 
 
 class Stamps:
@@ -80,6 +82,12 @@ class Panel:
             found.seal if found else None
             for found in self._examiner.examine(cut, queries, self.index.table())
         ]
+
+    def register(self, key: int) -> tuple[Aligned, Fit | None]:
+        """With the template that it most resembles, unverified."""
+        matcher = Matcher(self._stamps.model, self.index)
+        (case,) = matcher.ranked(self._stamps.aligned([key]), self.index.table())
+        return case.query, case.registration.exact(case.hits[0]) if case.hits else None
 
     def close(self) -> None:
         self._gallery.close()
