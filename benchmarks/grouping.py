@@ -1,6 +1,5 @@
 """How well `group` sorts real stamps and a generated registry, and what it costs beside `identify`."""
 
-import csv
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
@@ -11,6 +10,7 @@ from random import Random
 import cv2
 
 from benchmarks.figures import Bench, Figure, share
+from benchmarks.pages import read_marks
 from benchmarks.real import design_of
 from runtime.grouping.groups import Grouping
 from train.generator.impression import CLEAN, WORN, press
@@ -47,21 +47,24 @@ def real_groups(bench: Bench) -> Iterator[Figure]:
     with bench.recognizer() as recognizer:
         yield from pairwise("real seals", truth, recognizer.group(pile, bench.scratch / "seal-groups"))
         grouping = recognizer.group(bench.real / "pages", bench.scratch / "page-groups")
-    with open(bench.real / "pages.csv", encoding="utf-8") as table:
-        boxed = [row for row in csv.DictReader(table) if row["page"].startswith("armeta") and row["kind"]]
-    homes = [_group_at(grouping, row) for row in boxed]
+    homes = [
+        _group_at(grouping, page, box)
+        for page, kinds in read_marks(bench.real).items()
+        if page.startswith("armeta")
+        for box in kinds["stamp"]
+    ]
     ((largest, _),) = Counter(filter(None, homes)).most_common(1)
     yield share(
         "Armeta impressions on real pages in one group", (home == largest for home in homes), at_least=95
     )
 
 
-def _group_at(grouping: Grouping, row: Mapping[str, str]) -> str | None:
-    x, y = ((float(row[f"{axis}0"]) + float(row[f"{axis}1"])) / 2 for axis in "xy")
+def _group_at(grouping: Grouping, page: str, box: list[int]) -> str | None:
+    x, y = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
     for group in grouping.groups:
         for one in group.occurrences:
             left, top, right, bottom = one.box
-            if Path(one.file).name == row["page"] and left < x < right and top < y < bottom:
+            if Path(one.file).name == page and left < x < right and top < y < bottom:
                 return group.name
     return None
 

@@ -7,6 +7,7 @@ of its rounds.
 import io
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
@@ -36,7 +37,7 @@ Reading = tuple[str, float, float, str]  # a name, milliseconds, the millisecond
 
 def registry_scans(registry: Registry, size: int, count: int) -> list[tuple[str | None, np.ndarray]]:
     """Names and worn scans, of which every fifth is a stranger's."""
-    numbers = Random("headline").choices(range(size), k=count)
+    numbers = islice(cycle(Random("headline").sample(range(size), size)), count)
     return [
         (str(number), scan_of(registry, number)) if n % 5 else (None, scan_of(registry, FIRST_STRANGER + n))
         for n, number in enumerate(numbers)

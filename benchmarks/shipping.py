@@ -7,15 +7,18 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, redirect_stdout
-from multiprocessing import active_children
+from multiprocessing import active_children, get_context
 from pathlib import Path
+from typing import Any
 
 import cv2
 
-from benchmarks.figures import Bench, Figure
+from benchmarks.figures import Bench, Figure, milliseconds
 from benchmarks.interfaces import make_inputs
 from benchmarks.processes import measured
+from runtime import Recognizer
 from runtime.cli.arguments import cores
 from runtime.cli.output import print_json
 from runtime.cli.workers import identify_files
@@ -39,6 +42,22 @@ def _children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def _rate_alone(gallery: Path, files: list[str], settings: dict[str, Any]) -> float:
+    with Recognizer(gallery, threads=1, **settings) as recognizer:
+        recognizer.warm_up()
+        return 1000 / float(milliseconds(recognizer.identify, files).mean())
+
+
+def _ceiling(gallery: Path, files: list[str], settings: dict[str, Any]) -> float:
+    """What two programs that share nothing gain over one. Virtual cores often share a real one's units."""
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        one, two = (
+            sum(pool.map(_rate_alone, [gallery] * count, [files] * count, [settings] * count))
+            for count in (1, 2)
+        )
+    return two / one
+
+
 def scaling(bench: Bench) -> Iterator[Figure]:
     """`identify --json` on PNG crops, from its first result to its last. It needs idle cores."""
     inputs = make_inputs(bench, "scaling", templates=bench.count(1000), diameter=200, dpi=150, pages=1)
@@ -57,6 +76,9 @@ def scaling(bench: Bench) -> Iterator[Figure]:
         serial = parent / (parent + _children_seconds() - before)
         yield Figure(f"Crops a second, {count} worker processes", rates[count], "/s")
     yield Figure("Two workers, over one", rates[2] / rates[1], "x", at_least=1.9)
+    yield Figure(
+        "Two separate programs, over one: the machine's limit", _ceiling(inputs.gallery, files, settings), "x"
+    )
     yield Figure("A worker's memory that is not shared", memory, "MB")
     yield Figure("Serial share: the parent's part of the CPU time", 100 * serial, "%")
     projected = 1 / (serial + (1 - serial) / PROJECTED_CORES)
@@ -72,11 +94,11 @@ def install(bench: Bench) -> Iterator[Figure]:
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     # No cache of an earlier run may help.
     fresh = ["env", "-u", "PYTHONPATH", "-u", "NUMBA_CACHE_DIR", f"SEALMATCH_CACHE={bench.scratch}/cache"]
-    milliseconds, _ = measured([*fresh, f"{venv}/bin/pip", "install", "--quiet", f"{source}[sdk]"])
-    yield Figure("pip install, which compiles the kernels", milliseconds / 1000, "s")
+    spent, _ = measured([*fresh, f"{venv}/bin/pip", "install", "--quiet", f"{source}[sdk]"])
+    yield Figure("pip install, which compiles the kernels", spent / 1000, "s")
     yield Figure("The install", _megabytes(venv / "lib"), "MB")
-    milliseconds, _ = measured([*fresh, f"{venv}/bin/sealmatch", "demo"])
-    yield Figure("The first `sealmatch demo`", milliseconds / bench.unit, "T", at_most=500)
+    spent, _ = measured([*fresh, f"{venv}/bin/sealmatch", "demo"])
+    yield Figure("The first `sealmatch demo`", spent / bench.unit, "T", at_most=500)
 
     measured([*fresh, f"{venv}/bin/python", "-I", "-m", "runtime.embed", str(sdk)])
     yield Figure("The SDK", _megabytes(sdk), "MB")
