@@ -7,9 +7,11 @@ import numpy as np
 
 from runtime.detect.boxes import marks_on
 from runtime.detect.config import DetectionConfig
+from runtime.detect.light import has_surroundings
 from runtime.detect.sheets import SHEET, overview
 from runtime.detect.tiles import TILE, tile_of
 from train.datasets.patches import cpu_backend
+from train.generator.pages import Mark, StampedPage
 from train.generator.scenes import scene
 
 MOST_MARKS = 600  # a sheet of specimens, and its thumbnail
@@ -43,9 +45,27 @@ def _touches(box: np.ndarray, others: np.ndarray) -> bool:
     return bool(shared.sum() > 0.03 * np.prod(box[2:] - box[:2]))
 
 
+def _closer(random: Random, page: StampedPage) -> StampedPage:
+    """A part of a photo, as the finer scale shows it. One that would cut a mark is not taken."""
+    size = (np.array(page.image.shape[1::-1]) / CONFIG.photo_zoom).astype(int)
+    for _ in range(10):
+        corner = np.array([random.randint(0, whole) for whole in page.image.shape[1::-1] - size])
+        inside = [mark for mark in page.marks if _touches(mark.box, np.array([[*corner, *corner + size]]))]
+        if all((mark.box[:2] >= corner).all() and (mark.box[2:] <= corner + size).all() for mark in inside):
+            image = page.image[corner[1] :, corner[0] :][: size[1], : size[0]].copy()
+            return StampedPage(image, [Mark(mark.outline - corner, mark.printed) for mark in inside])
+    return page
+
+
 def fill(record: np.ndarray, number: int, icons: Path | None, model: Path | None, mine: bool = True) -> None:
     """With `mine`, the false boxes of `model`'s detector become tiles too."""
     random, page = Random(f"training tiles {number}"), scene(number, held_out=False, icons=icons)
+    if (
+        has_surroundings(page.image, CONFIG.most_shading)
+        and len(page.image) > SHEET[0]
+        and random.random() < 0.5
+    ):
+        page = _closer(random, page)
     sheet, boxes, printed = overview(page.image, CONFIG), page.boxes, [mark.printed for mark in page.marks]
     marks = [
         (

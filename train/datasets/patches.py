@@ -12,12 +12,13 @@ from runtime.backends.cpu import CpuBackend
 from runtime.bundle import load_bundle
 from runtime.imaging.geometry import pixels_to_unit, similarity
 from runtime.imaging.ink import SIDE, dark
-from runtime.imaging.warp import view
+from runtime.imaging.warp import dark_view, view
 from runtime.register.cells import cells_of
 from runtime.register.refine import FINE_STEPS, refine
 from runtime.retrieve.align import TEMPLATE_REACH
 from runtime.verify.maps import Maps
 from runtime.verify.patches import cut_pair, cut_patches, suspects
+from train.datasets.blemishes import blemished
 from train.datasets.labels import clearness, on_window, per_cell, visible_changes
 from train.datasets.records import read_records
 from train.networks.patch_verifier import PATCH
@@ -56,6 +57,8 @@ def _patches(random: Random, backend: CpuBackend, seal: np.ndarray, ours: int, t
     to_die = seal["circle"][theirs // 2] @ similarity(TEMPLATE_REACH, random.uniform(0, 360))
     to_query, to_template = pixels_to_unit(SIDE) @ seal["from_die"][[ours, theirs]] @ to_die
     query, template = np.array(seal["ink"][ours]), view(np.array(seal["ink"][theirs]), to_template, side)
+    broad = int((seal["face"][theirs // 2] > 235).sum()) > 40
+    (query, our_pen), (template, their_pen) = (blemished(random, ink, broad) for ink in (query, template))
     full = dark(template)
     transform, _ = refine(query, cells_of(full), to_query, FINE_STEPS)
     logits = Maps(*backend.run("verifier", view(query, transform, side)[None], template[None])[0][0]).replaced
@@ -65,10 +68,11 @@ def _patches(random: Random, backend: CpuBackend, seal: np.ndarray, ours: int, t
     plainly, at_all = cv2.split(per_cell(differs, cells))
     untouched = cv2.dilate(at_all, np.ones((3, 3))) < 0.008
     harmless = suspects(np.where(untouched, logits, NOWHERE), full, 3, -5.0)
-    clear = clearness(
-        per_cell(on_window(np.minimum(*seal["clear"][[ours, theirs]]), to_die, 2 * cells), cells)
-    )
-    changes, strongest = visible_changes(plainly, clear, at_all > 0.015)
+    clear = per_cell(on_window(np.minimum(*seal["clear"][[ours, theirs]]), to_die, 2 * cells), cells)
+    for pen, to_pen in ((our_pen, transform), (their_pen, np.eye(3))):
+        if pen is not None:
+            clear *= 1 - per_cell(dark_view(cv2.merge([pen, pen]), to_pen, side), cells)
+    changes, strongest = visible_changes(plainly, clearness(clear), at_all > 0.015)
     # Each change is judged by its best patch. Most are too plain to teach anything.
     masks = [
         np.where(strongest & (changes == number + 1), logits, NOWHERE) for number in range(changes.max())

@@ -34,14 +34,14 @@ from train.generator.registries import SEALS_PER_HOLDER, dense_registry
 LABEL_SIDE, MAP_SIDE, MOST_REWORDED = 128, 64, 128
 # Each way in which two dies differ, and its share of the records.
 CHANGES = {
-    "characters": 34,
-    "reworded": 7,
-    "removed": 21,
-    "added": 8,
-    "tampered": 11,
-    "typeface": 8,
+    "characters": 28,
+    "reworded": 5,
+    "removed": 25,
+    "added": 18,
+    "tampered": 8,
+    "typeface": 6,
     "spacing": 4,
-    "recut": 6,
+    "recut": 5,
     "mirror": 1,
 }
 KINDS = (*CHANGES, "neighbour")  # The last is another seal of the same registry.
@@ -92,6 +92,8 @@ def _changed(original: Design, kind: str, icons: Path | None) -> Pair | None:
         changed = siblings.remove_parts(random, artwork, 1 + several // 3)
     elif kind == "added":
         changed = siblings.add_word(random, artwork)
+        while changed and random.random() < 0.4:
+            changed = siblings.add_word(random, changed)
     elif original.family in ("picture", "logo") and kind != "mirror":
         return None  # A re-cut picture is too like a squashed one.
     else:

@@ -22,7 +22,7 @@ def _middle(random: Random, record: np.ndarray, marks: np.ndarray) -> np.ndarray
         box = random.choice(list(marks["box"][marks["counted"]])).reshape(2, 2)
         slack = ((TILE - (box[1] - box[0])) / 2).clip(5, 75)
         return np.asarray(box.mean(axis=0) + slack * [random.uniform(-1, 1) for _ in "xy"])
-    left, top, right, bottom = record["views"][int(random.random() < 0.15)]
+    left, top, right, bottom = record["views"][int(random.random() < 0.25)]
     return np.array([random.uniform(left + 60, right - 60), random.uniform(top + 60, bottom - 60)])
 
 
@@ -30,6 +30,8 @@ def _tile(random: Random, record: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     """A tile; for each cell the box that it should give and whether it is printed (or zeros); and the cells that count."""
     marks, step = record["marks"][: record["count"]], random.choice([1, random.uniform(0.8, 1.25)])
     corner = (_middle(random, record, marks) - step * TILE / 2).round()
+    if random.random() < 0.5:  # so that its border is the sheet's, where close-ups and margins lie
+        corner = corner.clip(0, np.array(SHEET[::-1]) - round(step * TILE))
     (left, top), reach = corner.clip(0, np.array(SHEET[::-1]) - 1).astype(int), round(step * TILE) + 2
     part = record["ink"][top : top + reach, left : left + reach]
     tile = retoned(random, sample(part, similarity(step, 0, corner[0] - left, corner[1] - top), TILE))

@@ -16,7 +16,7 @@ from runtime.retrieve.unwrap import unwrap
 from train.datasets.registries import GROUP
 from train.datasets.seals import KINDS
 from train.networks.encoder import Encoder, correlate
-from train.tasks.views import MIRROR, circle_of, moved_view, pose_on_ink
+from train.tasks.views import MIRROR, circle_of, half_printed, moved_view, pose_on_ink
 
 ANGLES, SHARPNESS, MARGIN = 64, 22, 0.08
 USUAL_ERROR, WORST_ERROR = 0.007, 0.14  # of the circle, in radii
@@ -34,7 +34,8 @@ def _of_one_family(random: Random, seals: np.ndarray, families: np.ndarray, coun
         # A look-alike must find its original too.
         imitated = KINDS[record["kind"]] in ("typeface", "recut", "spacing") and random.random() < 0.4
         for index in (first, (first + 1) ^ (2 * imitated)):
-            yield halve(record["ink"][index]), pose_on_ink(record, index), mirror
+            seen = halve(record["ink"][index]), pose_on_ink(record, index)
+            yield *(half_printed(random, *seen) if random.random() < 0.08 else seen), mirror
 
 
 def _of_one_registry(random: Random, registries: np.ndarray) -> Iterator[Seen]:

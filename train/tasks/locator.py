@@ -8,8 +8,12 @@ import torch
 from torch import Tensor
 
 from runtime.imaging.geometry import similarity
+from runtime.imaging.shrink import halve
+from train.generator.layouts import FAMILIES
 from train.networks.locator import Locator
-from train.tasks.views import circle_of, pose_on_ink, small_view
+from train.tasks.views import circle_of, half_printed, moved_view, pose_on_ink
+
+UNFRAMED = [list(FAMILIES).index(family) for family in ("text_lines", "picture", "logo")]
 
 
 def _add_stray_ink(random: Random, view: np.ndarray, circle: list[float]) -> None:
@@ -29,9 +33,13 @@ def locating(random: Random, locator: Locator, seals: np.ndarray, batch: int = 6
     views, circles = [], []
     for _ in range(batch):
         record, index = seals[random.randrange(len(seals))], random.randrange(4)
-        view, move = small_view(random, record["ink"][index], random.random() < 0.5)
+        small, pose = halve(record["ink"][index]), pose_on_ink(record, index)
+        # Only a rim or frame tells how far a half-printed seal reaches.
+        if record["family"] not in UNFRAMED and random.random() < 0.3:
+            small, pose = half_printed(random, small, pose)
+        view, move = moved_view(random, small, random.random() < 0.5)
         views.append(np.ascontiguousarray(view))
-        circles.append(circle_of(move @ pose_on_ink(record, index)))
+        circles.append(circle_of(move @ pose))
         if circles[-1][2] < 0.85 and random.random() < 0.25:
             for _ in range(random.randint(1, 3)):
                 _add_stray_ink(random, views[-1], circles[-1])

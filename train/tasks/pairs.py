@@ -1,6 +1,5 @@
 """Registered pairs for the verifier to learn from: windows on two impressions, and what differs in them."""
 
-from functools import cache
 from random import Random
 from typing import NamedTuple
 
@@ -10,18 +9,18 @@ import numpy as np
 from runtime.imaging.geometry import pixels_to_unit, scale_of, similarity, unit_to_pixels
 from runtime.imaging.shrink import halve
 from runtime.imaging.warp import view
+from train.datasets.blemishes import blemished
 from train.datasets.labels import clearness, on_window, per_cell, visible_changes
 from train.datasets.seals import KINDS
-from train.generator import clutter, noise
 from train.generator.artwork import DIE_SIDE
-from train.networks.verifier import CELL
+from train.networks.verifier import CELL, TEMPLATE_SIDE
 from train.tasks.views import MIRROR, retoned
 
-SEAL_RADIUS = (84, 104)  # pixels; the runtime's aligned template lies within this range...
+SEAL_RADIUS = (82, 100)  # pixels; the runtime's aligned template lies within this range...
 WIDE_RADIUS = (48, 84)  # ...and its wide view within this one
 UNCOUNTED = [KINDS.index(kind) for kind in ("tampered", "mirror")]  # Their characters have no count.
 # The changes that are the slowest to learn are drawn more often than the set holds them.
-EMPHASIS = {"added": 2.6, "spacing": 1.8, "removed": 1.4, "typeface": 1.3, "tampered": 1.3}
+EMPHASIS = {"added": 1.3, "spacing": 2, "removed": 1.2, "typeface": 1.6, "tampered": 1.6}
 
 
 class Labels(NamedTuple):
@@ -42,41 +41,19 @@ def _somewhere_on(random: Random, label: np.ndarray) -> np.ndarray:
     return (np.ravel(point) + 0.5) * (DIE_SIDE / len(label))
 
 
-def _reinked(random: Random, ink: np.ndarray) -> np.ndarray:
-    """Broad strokes as a small stamp prints them: pixels fatter or thinner, and blotchy."""
-    spread = cv2.GaussianBlur(ink, (0, 0), random.uniform(1.2, 3))
-    darkest = np.array([plane.max() for plane in cv2.split(spread)], np.float32)
-    relief = spread[..., 0] / (darkest[0] + 1)
-    grain = noise.field(random, ink.shape, random.uniform(2, 6)) * random.uniform(0.02, 0.3)
-    share = np.clip((relief * (1 + grain) - random.uniform(0.12, 0.85)) * random.uniform(3, 12) + 0.5, 0, 1)
-    return cv2.merge(
-        [cv2.convertScaleAbs(share * (relief > 0.05), alpha=level) for level in darkest.tolist()]
-    )
+def _window(random: Random, circle: np.ndarray, aim: np.ndarray, side: int, wide: bool) -> np.ndarray:
+    """From a window with `aim` anywhere in it, to the die.
 
-
-@cache
-def _writing(seed: int) -> np.ndarray:
-    random = Random(f"writing {seed}")
-    layer = clutter.signature_layer(random, (256, 256), 100)
-    return cv2.GaussianBlur(layer, (0, 0), random.uniform(0.4, 1))
-
-
-def _written_over(random: Random, ink: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """With one more signature, in the die's own colour or another; and that signature."""
-    move = similarity(
-        random.uniform(0.7, 1.4), random.uniform(0, 360), *(random.gauss(128, 35) for _ in "xy")
-    )
-    move = move @ similarity(1, 0, -len(ink) / 2, -len(ink) / 2)
-    pen = cv2.warpAffine(
-        _writing(random.randrange(300)), move[:2], ink.shape[:2], flags=cv2.WARP_INVERSE_MAP | 1
-    )
-    every, other = (int(plane.max()) for plane in cv2.split(ink))
-    strength = random.uniform(0.5, 1)
-    foreign = (
-        1 if other > 0.95 * every and np.array_equal(ink[::8, ::8, 0], ink[::8, ::8, 1]) else random.random()
-    )
-    layer = cv2.merge([cv2.convertScaleAbs(pen, alpha=strength * share) for share in (1, foreign)])
-    return cv2.add(ink, cv2.multiply(layer, ~ink, scale=1 / 255)), pen
+    Most lie within the runtime's view, and so share its borders. A network can tell how near a border is,
+    and if changes kept to the middle it would overlook the end of a line.
+    """
+    step = scale_of(circle) / random.uniform(*(WIDE_RADIUS if wide else SEAL_RADIUS))
+    degrees = random.choice([random.uniform(0, 360), 90 * random.randrange(4) + random.gauss(0, 4)])
+    to_die = similarity(step, degrees, *circle[:2, 2]) @ (MIRROR if random.random() < 0.5 else np.eye(3))
+    middle = np.linalg.solve(to_die, [*aim, 1])[:2] + [random.uniform(-0.42, 0.42) * side for _ in "xy"]
+    if random.random() < 0.7:
+        middle = middle.clip((side - TEMPLATE_SIDE) / 2, (TEMPLATE_SIDE - side) / 2)
+    return np.asarray(to_die @ similarity(side / 2, 0, *middle))
 
 
 def _seen(
@@ -88,8 +65,7 @@ def _seen(
     )
     ink = record["ink"][index]
     transform = pixels_to_unit(len(ink)) @ record["from_die"][index] @ to_die @ off
-    seen = retoned(random, view(halve(ink) if wide else np.array(ink), transform, side))
-    return cv2.GaussianBlur(seen, (0, 0), random.uniform(0.6, 1.3)) if random.random() < 0.06 else seen
+    return retoned(random, view(halve(ink) if wide else np.array(ink), transform, side))
 
 
 def _reworded(record: np.ndarray, to_die: np.ndarray, cells: int) -> np.ndarray:
@@ -121,27 +97,16 @@ def draw_pair(random: Random, seals: np.ndarray, side: int) -> tuple[np.ndarray,
     pair = (record, first), (other, first ^ (1 if kind == "genuine" else random.choice([2, 3])))
     aim = cv2.extractChannel(record["differs"], 1) if kind == "look-alike" else record["face"][first // 2]
     wide = random.random() < (0.2 if KINDS[record["kind"]] in ("added", "removed") else 0.03)
-    step = scale_of(record["circle"][first // 2]) / random.uniform(*(WIDE_RADIUS if wide else SEAL_RADIUS))
-    x, y = (
-        _somewhere_on(random, aim) * 0.8
-        + 0.1 * DIE_SIDE
-        + [random.uniform(-0.2, 0.2) * side * step for _ in "xy"]
-    )
-    to_die = similarity(step * side / 2, random.uniform(0, 360), x, y) @ (
-        MIRROR if random.random() < 0.5 else np.eye(3)
-    )
+    to_die = _window(random, record["circle"][first // 2], _somewhere_on(random, aim), side, wide)
 
     inks = [_seen(random, one, index, to_die, side, wide) for one, index in pair]
     ink = cv2.merge([r["face"][i // 2] for r, i in pair] + [r["printed"][i] for r, i in pair])
     ink = on_window(ink, to_die, 2 * cells)
     clear = per_cell(on_window(cv2.min(*(r["clear"][i] for r, i in pair)), to_die, 2 * cells), cells)
-    if np.count_nonzero(ink[..., 0] > 235) > 24 and random.random() < 0.3:
-        which = random.randrange(2)
-        inks[which] = _reinked(random, inks[which])
+    broad, unsigned = int((ink[..., 0] > 235).sum()) > 24, clear
     for which in range(2):
-        if random.random() < 0.1:
-            inks[which], pen = _written_over(random, inks[which])
-            clear *= 1 - per_cell(pen, cells)
+        inks[which], pen = blemished(random, inks[which], broad)
+        clear = clear if pen is None else clear * (1 - per_cell(pen, cells))
     ink, clear = per_cell(ink, cells), clearness(clear)
     faces, printed = ink[..., :2], ink[..., 2:]
     inked = np.maximum(faces[..., 0], faces[..., 1]) > 0.05
@@ -158,4 +123,7 @@ def draw_pair(random: Random, seals: np.ndarray, side: int) -> tuple[np.ndarray,
             changes[place], strongest[place] = visible_changes(strength, clear, differs[1] > 0.015)
         counted = kind == "look-alike" and record["kind"] not in UNCOUNTED
         reworded = _reworded(record, to_die, cells) * np.sqrt(clear) if counted else reworded - 1
+    # A letter that the crop cut off looks just like one that the die lacks, so it must not teach forgiveness.
+    cut_off = inked & (shown < 0.2) & (unsigned > 0.3)
+    untouched &= cv2.dilate(cut_off.view(np.uint8), np.ones((3, 3))) == 0
     return inks[0], inks[1], Labels(changes, strongest, untouched, inked, shown, reworded)

@@ -149,21 +149,21 @@ def _picture(stock: Stock) -> StampedPage:
 
 # Each kind, and its share of a training set.
 KINDS: dict[str, tuple[Callable[[Stock], StampedPage], int]] = {
-    "letter": (lambda stock: _stamped_letter(stock).scanned(), 60),
-    "voucher": (lambda stock: _sealed(stock, forms.voucher(stock)).scanned(0.12), 9),
-    "licence": (lambda stock: _sealed(stock, forms.licence(stock)).scanned(0.15), 5),
-    "screenshot": (_screenshot, 3),
-    "photo": (lambda stock: capture.photograph(stock, _any_page(stock), 1600), 10),
+    "letter": (lambda stock: _stamped_letter(stock).scanned(), 44),
+    "voucher": (lambda stock: _sealed(stock, forms.voucher(stock)).scanned(0.12), 14),
+    "licence": (lambda stock: _sealed(stock, forms.licence(stock)).scanned(0.15), 7),
+    "screenshot": (_screenshot, 8),
+    "photo": (lambda stock: capture.photograph(stock, _any_page(stock), 1600), 20),
     "dense table": (lambda stock: _sealed(stock, forms.table(stock)).scanned(0.15), 4),
-    "overlapping": (_overlapping, 4),
-    "name chops": (_name_chops, 4),
-    "postmarks": (lambda stock: forms.envelope(stock).scanned(0.1), 2),
-    "drawing": (_drawing, 2),
+    "overlapping": (_overlapping, 8),
+    "name chops": (_name_chops, 9),
+    "postmarks": (lambda stock: forms.envelope(stock).scanned(0.1), 5),
+    "drawing": (_drawing, 6),
     "specimens": (_specimens, 1),
-    "cutting": (_cutting, 12),
-    "close-up": (_close_up, 30),
-    "thumbnail": (_thumbnail, 3),
-    "picture": (_picture, 2),
+    "cutting": (_cutting, 16),
+    "close-up": (_close_up, 26),
+    "thumbnail": (_thumbnail, 7),
+    "picture": (_picture, 5),
 }
 
 
