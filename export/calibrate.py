@@ -47,10 +47,11 @@ KINDS = {
     "office": Kind(0.8, 0.5, 0.5),
     "one character": Kind(0.3, 1, -1),
     "one word": Kind(0.1, 0, -0.3),
-    "re-cut": Kind(1, 0.8, -0.5),
-    "another name": Kind(0, -4, 0),
+    "re-cut": Kind(1, 0.5, -0.35),
+    "typeface": Kind(0.3, 0.3, -0.2),
+    "another name": Kind(0, -4.5, 0),
     "other lettering": Kind(0, -0.7, -0.3),
-    "stranger": Kind(-4, 0, 0),
+    "stranger": Kind(-8, 0, 0),
 }
 
 
@@ -77,10 +78,8 @@ def _dies(number: int) -> tuple[Design, dict[str, tuple[Die, Conditions]]]:
         dies["other lettering"] = other, random.choice([WORN, WORN, OFFICE])
     if changed := siblings.change_characters(random, artwork, 1):
         dies["one character"] = cut(changed), random.choice([WORN, LEGIBLE])
-        dies["re-cut"] = (
-            siblings.sibling(random, artwork, random.choice(["recut", "typeface", "spacing"])),
-            WORN,
-        )
+        dies["re-cut"] = siblings.sibling(random, artwork, random.choice(["recut", "recut", "spacing"])), WORN
+        dies["typeface"] = siblings.sibling(random, artwork, "typeface"), WORN
     han = [part for part in artwork if isinstance(part, Glyph) and part.character in words.HAN]
     if len(han) > 6:  # Two firms of one town and trade differ in little more.
         start = random.randrange(5)

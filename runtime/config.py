@@ -14,9 +14,10 @@ Section = TypeVar("Section")
 class Thresholds:
     """See docs/decisions.md."""
 
-    match: float = 0.78  # the least score of a match
+    match: float = 0.8  # the least score of a match
     review: float = 0.25  # the least score of a seal that resembles a template
     imitation: float = 0.05  # the least score against a claimed name that fails a file
+    lookalike: float = 0.8  # the least similarity to a claimed name that does so too, whatever the score
     tentative: float = 0.4  # the least score at which a crop that may be only print is reported
     visible: float = 0.75  # the least share of the seal that both impressions must show
     legible: float = 0.5  # the least share of the gaps between strokes that must be open
@@ -49,10 +50,11 @@ class Matching:
     fit_margin: float = 0.08  # ...unless its rough fit is this much worse.
     crowd: int = 31  # With so many of them, others may lie beyond the ranking.
     second_looks: int = 12  # the most runners-up to a leader that fails
+    sibling: float = 0.85  # They are not limited if it is so similar.
     stranger_looks: int = 2  # the same where the leader is plainly another seal
     stranger_margin: float = 0.04  # The margin there...
     stranger_floor: float = 0.65  # ...and the least similarity.
-    challenges: int = 12  # the most runners-up that are verified
+    challenges: int = 31  # the most runners-up that are verified
     noise: float = 0.06  # what wear alone does to a cell's correlation
     better: float = 0.05  # the advantage that shows a runner-up to fit better
     plainly_worse: float = 2.5  # the disadvantage that rules one out

@@ -63,7 +63,11 @@ class Examiner:
         verdicts = case.by_name()
         own = verdicts.pop(name, None)
         if own:  # A doubtful imitation must fail a file, though it is not worth a review among strangers.
-            own = own._replace(resembles=own.score >= self._bundle.config.thresholds.imitation)
+            # One letter more or less shifts a whole line, which the verifier counts as other lettering.
+            thresholds, similarity = self._bundle.config.thresholds, own.comparison.fit.hit.similarity
+            own = own._replace(
+                resembles=own.score >= thresholds.imitation or similarity >= thresholds.lookalike
+            )
         passing = (other for other in verdicts.values() if own and own.passes and other.passes)
         against = [other for other in passing if own and not self._matcher.same_die(own, other)]
         hits = [hit for hit in case.hits if hit.entry.name == name]

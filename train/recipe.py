@@ -24,14 +24,14 @@ from train.tasks.locator import locating
 from train.tasks.patch_verifier import inspecting, patch_chances
 from train.tasks.verifier import verifying
 
-RECORDS = {"seals": 26_000, "registries": 18_000, "patches": 26_000, "pages": 7000}
+RECORDS = {"seals": 26_000, "registries": 18_000, "patches": 26_000, "pages": 12_000}
 STEPS = {
-    "locator": 13_000,
-    "encoder": 9000,
-    "verifier": 70_000,
+    "locator": 18_000,
+    "encoder": 14_000,
+    "verifier": 80_000,
     "patch_verifier": 100_000,
     "detector": 45_000,
-    "box_classifier": 6000,
+    "box_classifier": 12_000,
 }
 RATE = 0.02
 CALIBRATION_DESIGNS = 700

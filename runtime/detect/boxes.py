@@ -48,6 +48,8 @@ def marks_on(
             smallest = config.least_on_thumbnail / view.scale if view.is_thumbnail else 0
             if min(x1 - x0, y1 - y0) >= SMALLEST and max(x1 - x0, y1 - y0) >= smallest:
                 doubted = confidence ** (config.thumbnail_doubt if view.is_thumbnail else 1)
+                if view.is_zoom and confidence < config.certain:
+                    doubted = min(confidence, config.likely)
                 marks.append(Mark((x0, y0, x1, y1), doubted, printed, view.scale))
     return marks
 

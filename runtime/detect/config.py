@@ -37,6 +37,7 @@ class DetectionConfig:
     faintest: float = 0.15  # the least that gets any further look
     tentative: float = 0.2  # the least that is tried on the gallery: a text stamp can pass for print
     most_tentative: int = 3  # for each sheet
+    likely: float = 0.35  # the least at which an outline around the image can bear it out
     confidence: float = 0.55  # the least that is reported, whatever is enrolled
     certain: float = 0.9  # the least that needs no closer look
 

@@ -34,6 +34,7 @@ class View:
     transposed: bool
     place: tuple[int, int, int, int]  # its box on the sheet
     is_thumbnail: bool = False
+    is_zoom: bool = False  # of a photo, in which print has a slant and a blur that pass for a stamp's
 
     def on_image(self, boxes: np.ndarray) -> np.ndarray:
         boxes = boxes[:, :4] - self.place[:2] * 2
@@ -52,10 +53,12 @@ class Sheet:
 
 def sheets_of(pixels: np.ndarray, dpi: float | None, config: DetectionConfig) -> Iterator[Sheet]:
     """The finest scale first. Each is reduced from the one before, so the image is read only once."""
-    colours = pixels
-    for scale in _finer_scales(pixels, dpi, config):
+    colours, scales, whole = pixels, _finer_scales(pixels.shape, dpi, config), _overview_scale(pixels.shape)
+    may_zoom = config.finer_scales and not (scales or dpi) and whole * config.least_step <= 1
+    is_zoom = may_zoom and has_surroundings(pixels, config.most_shading)
+    for scale in [min(1, whole * config.photo_zoom)] if is_zoom else scales:
         colours = _reduced(colours, pixels.shape, scale)
-        yield from _cut_up(_lit(colours, config), scale, config.overlap)
+        yield from _cut_up(_lit(colours, config), scale, config.overlap, is_zoom)
     yield overview(colours, config, pixels.shape)
 
 
@@ -76,11 +79,9 @@ def _overview_scale(shape: tuple[int, ...]) -> float:
     return min(1, OVERVIEW_HEIGHT / max(shape[:2]), SHEET[1] / min(shape[:2]))
 
 
-def _finer_scales(pixels: np.ndarray, dpi: float | None, config: DetectionConfig) -> list[float]:
-    whole, breadth = _overview_scale(pixels.shape), min(pixels.shape[:2])
+def _finer_scales(shape: tuple[int, ...], dpi: float | None, config: DetectionConfig) -> list[float]:
+    whole, breadth = _overview_scale(shape), min(shape[:2])
     needed = config.enough_dpi / dpi if dpi else 1 / config.most_reduction
-    if not dpi and whole * config.least_step <= 1 and has_surroundings(pixels, config.most_shading):
-        needed = max(needed, min(1, whole * config.photo_zoom))
     # A long image gets the scale of a page of its breadth, unless it is as narrow as a line of text.
     finest = max(needed, min(1, SHEET[1] / breadth) if breadth > config.overlap else 0)
     if not config.finer_scales or finest < config.least_step * whole:
@@ -97,7 +98,7 @@ def _lit(colours: np.ndarray, config: DetectionConfig) -> np.ndarray:
     return flatten(colours, config.widest_ink) if config.flatten_light else colours
 
 
-def _cut_up(colours: np.ndarray, scale: float, overlap: int) -> Iterator[Sheet]:
+def _cut_up(colours: np.ndarray, scale: float, overlap: int, is_zoom: bool) -> Iterator[Sheet]:
     wide = colours.shape[1] > colours.shape[0]
     height, width = SHEET[::-1] if wide else SHEET
     for top, left in product(
@@ -105,7 +106,8 @@ def _cut_up(colours: np.ndarray, scale: float, overlap: int) -> Iterator[Sheet]:
     ):
         ink = np.zeros((*SHEET, 2), np.uint8)
         part = np.ascontiguousarray(colours[top : top + height, left : left + width])
-        yield Sheet(ink, (View((left / scale, top / scale), scale, wide, _draw(part, ink, wide, 0, 0)),))
+        place = _draw(part, ink, wide, 0, 0)
+        yield Sheet(ink, (View((left / scale, top / scale), scale, wide, place, is_zoom=is_zoom),))
 
 
 def _starts(length: int, side: int, overlap: int) -> list[int]:

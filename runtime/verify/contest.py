@@ -31,6 +31,8 @@ def _runners_up(case: Case, config: Matching) -> list[Hit]:
     least = first.similarity - config.margin
     if leader.passes:
         return [hit for hit in hits if hit.similarity >= least and hit.entry.name != leader.name]
+    if first.similarity >= config.sibling:  # A firm's numbered seals are all one to the encoder.
+        return [hit for hit in hits if hit.similarity >= least]
     if leader.resembles:
         return [hit for hit in hits[: config.second_looks] if hit.similarity >= least]
     # Most often it is a stranger, to which every template is about as close.

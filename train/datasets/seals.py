@@ -3,6 +3,7 @@
 Each record holds a design and one look-alike, with two impressions of each.
 """
 
+from itertools import count
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -101,6 +102,14 @@ def _changed(original: Design, kind: str, icons: Path | None) -> Pair | None:
     return Pair(original, kind, cut(changed), changed) if changed else None
 
 
+def _solid_chop(number: int) -> Design:
+    """Few designs have white characters on ink. One that is absent there is hard to tell from flooding."""
+    chops = (
+        design(number + attempt * 10**10, held_out=False, families=("square_chop",)) for attempt in count()
+    )
+    return next(one for one in chops if any(part.cut_out for part in one.artwork))
+
+
 def _pair(number: int, icons: Path | None) -> Pair:
     if number % 5 == 0:
         registry, seal = (
@@ -113,6 +122,8 @@ def _pair(number: int, icons: Path | None) -> Pair:
                 original.random.choice([seal ^ 1, seal + SEALS_PER_HOLDER, seal + SEALS_PER_HOLDER])
             )
             return Pair(original, "neighbour", other.die, other.artwork)
+    elif number % 25 == 2:
+        original = _solid_chop(number)
     else:
         families = SMALL_PRINT if number % 5 == 1 else tuple(FAMILIES)
         original = design(number, held_out=False, families=families, icons=icons)

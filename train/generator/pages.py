@@ -155,6 +155,8 @@ class Paper:
         degrees = random.uniform(0, 360) if random.random() < (0.06 if rimless else 0.35) else degrees
         wear = random.uniform(0.45 if rimless or design.family == "picture" else 0.1, 1.05)
         colour = INKS[design.colour] if random.random() < 0.8 else BLACK
+        if rimless and colour != BLACK and abs(degrees) > 1.5 and not self.one_bit:
+            wear *= random.random()  # Its slant and colour give it away.
         if not rimless and design.family != "picture" and random.random() < 0.15:
             degrees, wear, colour = 0, 0, random.choice([colour, (0, 0, 255)])
         ink = inked(random, design, radius, degrees, wear, self.one_bit)
@@ -191,15 +193,16 @@ class Paper:
             axes = round(radius * random.uniform(0.5, 1.1)), round(radius * random.uniform(0.2, 0.5))
             sweep = random.uniform(240, 360)
             cv2.ellipse(strokes, centre, axes, random.uniform(-35, 5), 0, sweep, 255, 1, cv2.LINE_AA)
-        if random.random() < 0.3:  # a felt pen
-            strokes = cv2.dilate(strokes, np.ones((max(1, round(0.4 * self.unit)),) * 2, np.uint8))
+        if random.random() < 0.45:  # a felt pen
+            breadth = max(1, round(random.uniform(0.3, 0.6) * self.unit))
+            strokes = cv2.dilate(strokes, np.ones((breadth, breadth), np.uint8))
         left, top = round(middle[0] - strokes.shape[1] / 2), round(middle[1] - len(strokes) / 2)
         self.lay(strokes, random.choice(PENS), random.uniform(0.5, 1), left, top)
 
     def scanned(self, gray: float = 0.25) -> StampedPage:
         """`gray` is the chance that the colours are lost."""
         random = self.random
-        for _ in range(random.choice([0, 0, 1, 1, 3])):
+        for _ in range(random.choice([0, 1, 1, 2, 3])):
             self.sign(self.free_place((1, 1), 3))
         self._add_scanner_marks()
         image = self.image
@@ -228,6 +231,25 @@ class Paper:
             self.lay(marks, BLACK, random.uniform(0.4, 1))
 
 
+def _accents(paper: Paper, held_out: bool) -> np.ndarray:
+    """A title in the house's colour, and perhaps a framed total. Colour alone does not make a stamp."""
+    random, (height, width) = paper.random, paper.shape
+    printer = Printer(random, paper.shape, paper.unit, held_out)
+    x, size = width * random.uniform(0.08, 0.3), random.uniform(1.3, 2.6)
+    printer.text(
+        x, height * random.uniform(0.03, 0.08), printer.em * size * random.uniform(4, 13), size, bold=True
+    )
+    if random.random() < 0.4:
+        (x, y), reach = paper.free_place((1, 1), 8), printer.em * random.uniform(3, 6)
+        printer.text(x, y, 2 * reach, anchor=0.5, bold=True)
+        corners = (
+            np.array([[x - reach, y], [x + reach, y + 1.5 * printer.em]])
+            + np.array([[-0.5], [0.5]]) * printer.em
+        )
+        cv2.rectangle(printer.sheet, *corners.astype(int).tolist(), 255, max(1, round(0.3 * paper.unit)))
+    return printer.sheet
+
+
 def letter(
     random: Random, shape: tuple[int, int], unit: float, logo: Design | None = None, held_out: bool = False
 ) -> Paper:
@@ -250,6 +272,10 @@ def letter(
     )
     colour = BLACK if random.random() < 0.9 else random.choice(INKS)
     paper.print(cv2.warpAffine(printer.sheet, skew, shape[::-1]), colour, random.uniform(0.35, 1))
+    if random.random() < 0.4:
+        paper.print(
+            _accents(paper, held_out), random.choice([*INKS, [random.randint(0, 200) for _ in "bgr"]])
+        )
     if logo and not in_letterhead:
         paper.logo(logo)
     return paper

@@ -5,7 +5,7 @@ from pathlib import Path
 from random import Random
 
 from train.generator import parts, words
-from train.generator.artwork import cut
+from train.generator.artwork import Artwork, Shape, cut
 from train.generator.designs import Design, design
 from train.generator.documents import Printer
 from train.generator.impression import INKS
@@ -34,6 +34,8 @@ class Stock:
 
     def office_stamp(self) -> Design:
         """Rimless stamps are the ones that pass for print, so letters get more of them."""
+        if self.random.random() < 0.15:
+            return self._address()
         return self.design(
             *self.random.choice([STAMPS] * 3 + [("text_lines",)] * 3 + [("form",), ("picture",)])
         )
@@ -43,7 +45,28 @@ class Stock:
         return self.design(*self.random.choice([RIMMED, ("chinese_round", "oval"), STAMPS]))
 
     def logo(self) -> Design:
+        if self.random.random() < 0.15:
+            return self._monogram()
         return self.design("logo" if self.random.random() < 0.9 else "picture")
+
+    def _address(self) -> Design:
+        """Ranged left under a larger name, as print is too."""
+        random = self.random
+        artwork: Artwork = []
+        script = random.choice(["latin", "latin", "cyrillic"])
+        lettering = parts.Lettering.pick(random, script, capitals=0.05)
+        for row in range(random.randint(3, 5)):
+            text, height = words.line(random, script, random.randint(11, 22)), 0.13 if row else 0.15
+            width = min(1.6, lettering.spread(text)[1] * height)
+            artwork += lettering.row(text, width / 2 - 0.8, row * 0.2 - 0.4, height, 1.6)
+        return Design("text_lines", artwork, cut(artwork), random.randrange(len(INKS)), random)
+
+    def _monogram(self) -> Design:
+        random = self.random
+        plate = Shape((parts.ellipse(0.7, 0.7, random.choice([2, 2, 8])),))
+        initials = words.word(random, "latin")[: random.randint(1, 3)].upper()
+        artwork = [plate, *parts.cut_out(parts.Lettering.pick(random, "latin").row(initials, 0, 0, 0.6, 1))]
+        return Design("logo", artwork, cut(artwork), random.randrange(len(INKS)), random)
 
     def postmark(self) -> Design:
         random = self.random
