@@ -15,6 +15,7 @@ class Thresholds:
     """See docs/decisions.md."""
 
     match: float = 0.8  # the least score of a match
+    lead: float = 0.2  # the least by which it must beat another name that fails
     review: float = 0.25  # the least score of a seal that resembles a template
     imitation: float = 0.05  # the least score against a claimed name that fails a file
     lookalike: float = 0.8  # the least similarity to a claimed name that does so too, whatever the score

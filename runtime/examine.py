@@ -18,7 +18,7 @@ from runtime.retrieve.hits import Hit
 from runtime.retrieve.model import Model
 from runtime.verify.case import Case
 from runtime.verify.compare import NO_SUSPICION, moved_cells
-from runtime.verify.decide import decide, decide_unverified
+from runtime.verify.decide import decide, decide_unverified, rivals
 from runtime.verify.match import Matcher
 from runtime.verify.score import Verdict
 
@@ -60,16 +60,18 @@ class Examiner:
 
     def _claim(self, crop: Crop, case: Case, name: str, evidence: bool) -> Seal:
         """Another name that passes too stands against the claim, unless it is the same die."""
-        verdicts = case.by_name()
+        verdicts, thresholds = case.by_name(), self._bundle.config.thresholds
         own = verdicts.pop(name, None)
         if own:  # A doubtful imitation must fail a file, though it is not worth a review among strangers.
             # One letter more or less shifts a whole line, which the verifier counts as other lettering.
-            thresholds, similarity = self._bundle.config.thresholds, own.comparison.fit.hit.similarity
+            similarity = own.comparison.fit.hit.similarity
             own = own._replace(
                 resembles=own.score >= thresholds.imitation or similarity >= thresholds.lookalike
             )
-        passing = (other for other in verdicts.values() if own and own.passes and other.passes)
-        against = [other for other in passing if own and not self._matcher.same_die(own, other)]
+        close = (
+            other for other in verdicts.values() if own and own.passes and rivals(own, other, thresholds)
+        )
+        against = [other for other in close if own and not self._matcher.same_die(own, other)]
         hits = [hit for hit in case.hits if hit.entry.name == name]
         return self._seal(crop, case, [own, *against] if own else [], hits, evidence)
 

@@ -41,7 +41,8 @@ def test_strangers_of_the_same_layout_are_unknown(registry):
     seals, recognizer = registry
     found = [recognizer.identify(pressed(seals.seal(SIZE + 5 * n), LEGIBLE))[0] for n in range(30)]
     assert not any(seal.name for seal in found)
-    assert sum(seal.code == "other_lettering" for seal in found) >= 24
+    assert sum(seal.decision == "unknown" for seal in found) >= 27
+    assert sum(seal.code == "other_lettering" for seal in found) >= 20
 
 
 def test_imitations_go_to_review(registry):

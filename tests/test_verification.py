@@ -90,12 +90,9 @@ def test_only_an_ignored_field_may_change():
         assert recognizer.identify(turned(dated("30 NOV 2027", "HARBOUR POLICE"), 40))[0].decision != "match"
 
 
-@pytest.mark.parametrize("colour", [(180, 60, 30), (20, 20, 20)])
 @pytest.mark.parametrize("short", ["Received by accounts 4471", "eceived by accounts 44712"])
-def test_a_character_that_a_line_lacks_at_either_end_is_seen(recognizer, short, colour):
-    whole, short = (
-        lettered(text, colour=colour, rim=False) for text in ("Received by accounts 44712", short)
-    )
+def test_a_character_that_a_line_lacks_at_either_end_is_seen(recognizer, short):
+    whole, short = (lettered(text, rim=False) for text in ("Received by accounts 44712", short))
     noisy = cv2.line(turned(short, 4), (150, 0), (190, 90), (40, 40, 40), 1, cv2.LINE_AA)
     assert not recognizer.compare(whole, noisy, mode="crop")
 

@@ -12,6 +12,7 @@ class DetectionConfig:
     least_seal: int = 120  # pixels; an image with no room for two needs only a good outline
     good_outline: float = 0.1
     likely_outline: float = 0.2  # the most that bears out the detector
+    outline_doubt: float = 1.5  # Times the uncertainty, this counts against a mark that fills the image.
     outline_fill: float = 0.72  # the least share of the image's length
     large_letter: int = 6  # the least breadth of a close-up's letters, on its ink image
     stray_ink: float = 0.3  # the most of all ink outside it...

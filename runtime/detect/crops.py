@@ -82,7 +82,10 @@ def _searched(backend: Backend, page: Page, aligned: Aligned | None, config: Det
     is_strip = breadth <= OVERVIEW_HEIGHT and length > config.strip * breadth
     if sure and longest >= config.filling and notable == 1:
         aligned = aligned or _align_whole(backend, page)
-        may_be_page = not is_strip and sure[0].confidence - aligned.uncertainty < config.confidence
+        may_be_page = (
+            not is_strip
+            and sure[0].confidence - config.outline_doubt * aligned.uncertainty < config.confidence
+        )
         return [_whole(page, aligned, tentative=may_be_page)]
 
     # Up close, the words and figures of one mark can pass for marks, and the whole for print.

@@ -26,7 +26,9 @@ TILTS = np.array(
 )
 
 
-def search(small: np.ndarray, template: Template, transform: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+def search(
+    small: np.ndarray, template: Template, transform: np.ndarray, shapes: np.ndarray = SIZES
+) -> np.ndarray:
     """Find the template although the locator was misled, as it is by a seal with a part missing."""
     side = len(template.half)
     wider = side + 2 * REACH

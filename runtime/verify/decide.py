@@ -26,6 +26,11 @@ def decide_unverified(candidates: Sequence[Candidate], thresholds: Thresholds) -
     )
 
 
+def rivals(best: Verdict, other: Verdict, thresholds: Thresholds) -> bool:
+    """Where wear hides what tells two seals apart, one may scrape past the threshold and the other just miss it."""
+    return other.passes or other.score > max(0.6, best.score - thresholds.lead)
+
+
 def decide(
     verdicts: Sequence[Verdict], sizes: Sequence[float], crowded: bool, thresholds: Thresholds
 ) -> Ruling:
@@ -39,7 +44,7 @@ def decide(
     best, name = verdicts[0], verdicts[0].name
     if not best.passes:
         return Ruling("review", *_fault(best, thresholds))
-    if verdicts[1:] and verdicts[1].passes:
+    if verdicts[1:] and rivals(best, verdicts[1], thresholds):
         return Ruling("review", "ambiguous", f"cannot tell {name} from {verdicts[1].name}")
     if crowded:
         return Ruling("review", "crowded", f"too many enrolled seals resemble {name} to rule them all out")
