@@ -45,9 +45,9 @@ class Examiner:
     ) -> list[Finding | None]:
         """A finding for each aligned crop. None if it is blank, or tentative and unlike every enrolled seal."""
         inked = [place for place, query in enumerate(queries) if not query.ink.blank]
-        cases = self._matcher.match(
-            [queries[place] for place in inked], table, claims, [crops[place].tentative for place in inked]
-        )
+        # A page has many doubtful boxes, but a doubtful close-up is its image's only chance.
+        hurried = [crops[place].tentative and crops[place].box is not None for place in inked]
+        cases = self._matcher.match([queries[place] for place in inked], table, claims, hurried)
         findings: list[Finding | None] = [None] * len(crops)
         for place, case in zip(inked, cases, strict=True):
             crop, verdicts = crops[place], case.by_name()
