@@ -44,7 +44,7 @@ def trademarks(bench: Bench) -> Iterator[Figure]:
     scanned = replace(CLEAN, wear=0.35, diameter=(80, 200), turn=180)
     with bench.recognizer() as recognizer:
         for name, die in dies.items():
-            recognizer.enroll(name, press(random, die, CLEAN).image, force=True)
+            recognizer.enroll(name, press(random, die, CLEAN).image, force=True, mode="crop")
         answers = {name: recognizer.identify(press(random, die, scanned).image) for name, die in dies.items()}
     yield share(
         f"top-1 among {len(dies):,}", (nearest(seals) == name for name, seals in answers.items()), at_least=98

@@ -60,11 +60,7 @@ def template_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> 
         return [_whole(page, aligned)]
     crops = _searched(backend, page, aligned, config)
     if stamps := [crop for crop in crops if not crop.tentative]:
-        # A close-up may show the edge of a neighbour.
-        largest, *rest = sorted(stamps, key=lambda crop: -crop.pixels.size)
-        fills_it = max(largest.pixels.shape[:2]) >= config.filling * max(page.pixels.shape[:2])
-        slivers = all(crop.pixels.size < config.small * largest.pixels.size for crop in rest)
-        return [largest] if fills_it and slivers else stamps
+        return stamps
     if accounts_for_ink(aligned, config.good_outline, config) or has_large_lettering(aligned, config):
         return [_whole(page, aligned)]
     return [crop for crop in crops if crop.box and _ink_share(page, [crop]) > config.lone_ink]

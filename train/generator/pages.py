@@ -246,7 +246,8 @@ def _accents(paper: Paper, held_out: bool) -> np.ndarray:
             np.array([[x - reach, y], [x + reach, y + 1.5 * printer.em]])
             + np.array([[-0.5], [0.5]]) * printer.em
         )
-        cv2.rectangle(printer.sheet, *corners.astype(int).tolist(), 255, max(1, round(0.3 * paper.unit)))
+        first, last = corners.astype(int).tolist()
+        cv2.rectangle(printer.sheet, first, last, 255, max(1, round(0.3 * paper.unit)))
     return printer.sheet
 
 
