@@ -44,8 +44,11 @@ def relocate(
             registration.search(leader, TILTS)
     if (fit := registration.rough(leader)) and fit.correlation >= config.good_fit:
         # Any template of the seal's layout shows where the seal lies.
-        moved = fit.correlation > unsearched + config.gain
-        return merged(hits + rank([circle_of(fit.transform)])) if moved else hits
+        if fit.correlation > unsearched + config.gain:
+            hits = merged(hits + rank([circle_of(fit.transform)]))
+            if fit.correlation < config.snug_fit:  # From afar, a search can settle on a form's rules alone.
+                registration.search(hits[0])
+        return hits
     if not guess:
         return hits
     if not sure:
