@@ -52,7 +52,7 @@ class Matching:
     crowd: int = 31  # With so many of them, others may lie beyond the ranking.
     second_looks: int = 12  # the most runners-up to a leader that fails
     sibling: float = 0.85  # They are not limited if it is so similar.
-    stranger_looks: int = 2  # the same where the leader is plainly another seal
+    stranger_looks: int = 2  # the most runners-up to a leader that is plainly another seal
     stranger_margin: float = 0.04  # The margin there...
     stranger_floor: float = 0.65  # ...and the least similarity.
     challenges: int = 31  # the most runners-up that are verified

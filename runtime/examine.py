@@ -59,7 +59,7 @@ class Examiner:
         return findings
 
     def _claim(self, crop: Crop, case: Case, name: str, evidence: bool) -> Seal:
-        """Another name that passes too stands against the claim, unless it is the same die."""
+        """Another name that passes, or nearly does, stands against the claim, unless it is the same die."""
         verdicts, thresholds = case.by_name(), self._bundle.config.thresholds
         own = verdicts.pop(name, None)
         if own:  # A doubtful imitation must fail a file, though it is not worth a review among strangers.
@@ -68,10 +68,10 @@ class Examiner:
             own = own._replace(
                 resembles=own.score >= thresholds.imitation or similarity >= thresholds.lookalike
             )
-        close = (
-            other for other in verdicts.values() if own and own.passes and rivals(own, other, thresholds)
-        )
-        against = [other for other in close if own and not self._matcher.same_die(own, other)]
+        against = []
+        if own and own.passes:
+            close = (other for other in verdicts.values() if rivals(own, other, thresholds))
+            against = [other for other in close if not self._matcher.same_die(own, other)]
         hits = [hit for hit in case.hits if hit.entry.name == name]
         return self._seal(crop, case, [own, *against] if own else [], hits, evidence)
 

@@ -70,9 +70,12 @@ def _sorted_out(stamps: Stamps, panel: Panel, parts: list[list[int]], keys: list
             return [keys]
         homes = defaultdict(list)
         for key in keys:
-            pair = laid(key)
-            home, *rest = np.argsort(logits := comparer.at(pair, overlays, places)) if pair else (0,)
-            homes[home].append((logits[home] - logits[rest[0]] if rest else 0, key))
+            if pair := laid(key):
+                logits = comparer.at(pair, overlays, places)
+                home, second = np.argsort(logits)[:2]
+                homes[home].append((logits[home] - logits[second], key))
+            else:
+                homes[0].append((0, key))
         # The plainest cases make the next overlays.
         before, parts = (
             parts,
