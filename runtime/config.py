@@ -15,7 +15,8 @@ class Thresholds:
     """See docs/decisions.md."""
 
     match: float = 0.8  # the least score of a match
-    lead: float = 0.2  # the least by which it must beat another name that fails
+    lead: float = 0.2  # the least by which it must beat another name that fails...
+    rival: float = 0.6  # ...with a higher score than this
     review: float = 0.25  # the least score of a seal that resembles a template
     imitation: float = 0.05  # the least score against a claimed name that fails a file
     lookalike: float = 0.8  # the least similarity to a claimed name that does so too, whatever the score
@@ -36,7 +37,7 @@ class Relocation:
     poor_fit: float = 0.3  # A template that fits worse was not found.
     good_fit: float = 0.55  # One that fits so well has the query's layout...
     snug_fit: float = 0.75  # ...and no search could improve on this.
-    gain: float = 0.08  # A search that gains so much has moved the circle.
+    moved: float = 0.03  # radii; a circle that a fit corrects by more may have misled the encoder
     promising: float = 0.55  # With a sure circle, only a template so similar is searched for...
     clear_lead: float = 0.15  # ...or one so far ahead of the next.
     tried: int = 4  # With no fit yet, so many templates are tried...
@@ -49,16 +50,34 @@ class Matching:
     panel: int = 3  # impressions of a name that are verified together
     margin: float = 0.1  # A template this close to the leader in similarity is a runner-up...
     fit_margin: float = 0.08  # ...unless its rough fit is this much worse.
-    crowd: int = 31  # With so many of them, others may lie beyond the ranking.
-    second_looks: int = 12  # the most runners-up to a leader that fails
-    sibling: float = 0.85  # They are not limited if it is so similar.
-    stranger_looks: int = 2  # the most runners-up to a leader that is plainly another seal
-    stranger_margin: float = 0.04  # The margin there...
-    stranger_floor: float = 0.65  # ...and the least similarity.
+    crowd: float = 0.05  # If a full ranking ends this close to a name that passes, others may lie beyond it.
+    second_looks: int = 12  # the most runners-up to a leader that fails...
+    sibling: float = 0.85  # ...unless it is so similar,
+    stands_out: float = 0.15  # or so far above the rest.
+    stranger_margin: float = 0.05  # The margin where the leader is plainly another seal...
+    legible_fit: float = 0.78  # ...and there, with a fit that shows little wear,
+    stranger_looks: int = 2  # the most runners-up. No more are ever verified.
+    stranger_slack: float = 0.005  # in place of `fit_margin`, for one that must fit better
+    layout_fit: float = 0.3  # A template that fits worse has another layout.
+    sure: float = 0.985  # A lower score leaves room for a look-alike whose template is worn.
+    worn_margin: float = 0.22  # Such a one may be this much less similar...
+    worn_looks: int = 4  # ...and is among so many names.
+    wear: float = 0.7  # It loses at least so much fit for each loss of similarity.
     challenges: int = 31  # the most runners-up that are verified
     noise: float = 0.06  # what wear alone does to a cell's correlation
     better: float = 0.05  # the advantage that shows a runner-up to fit better
     plainly_worse: float = 2.5  # the disadvantage that rules one out
+
+
+@dataclass(frozen=True)
+class Duel:
+    """All are logits."""
+
+    places: int = 3  # the most at which two templates are told apart...
+    spread: float = 3  # ...each within this of the plainest
+    decisive: float = 2  # the least by which the winner leads at each of them
+    tie: float = 1  # No place favours it by more in a tie.
+    suspicion: float = 5  # what the loser gets there
 
 
 @dataclass(frozen=True)
@@ -111,6 +130,7 @@ class Stages:
     hog: bool = True
     search: bool = True
     runners_up: bool = True
+    duels: bool = True
     patch_verifier: bool = True
     wide_view: bool = True
     lone_glyphs: bool = True
@@ -122,6 +142,7 @@ class Config:
     detection: DetectionConfig = field(default_factory=DetectionConfig)
     relocation: Relocation = field(default_factory=Relocation)
     matching: Matching = field(default_factory=Matching)
+    duel: Duel = field(default_factory=Duel)
     comparison: Comparison = field(default_factory=Comparison)
     glyphs: Glyphs = field(default_factory=Glyphs)
     lettering: Lettering = field(default_factory=Lettering)

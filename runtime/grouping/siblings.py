@@ -71,7 +71,7 @@ def _sorted_out(stamps: Stamps, panel: Panel, parts: list[list[int]], keys: list
         homes = defaultdict(list)
         for key in keys:
             if pair := laid(key):
-                logits = comparer.at(pair, overlays, places)
+                logits = comparer.at(pair, overlays, places).mean(axis=1)
                 home, second = np.argsort(logits)[:2]
                 homes[home].append((logits[home] - logits[second], key))
             else:
@@ -95,7 +95,7 @@ def _overlay(pairs: list[Pair]) -> Fit:
 
 def _distinct(
     comparer: Comparer, overlays: list[Fit], config: GroupingConfig
-) -> tuple[list[Template], np.ndarray]:
+) -> tuple[list[np.ndarray], np.ndarray]:
     """Those that differ from all before them, and the patches where they do most."""
     kept, places = list[Fit](), [np.empty((0, 4))]
     for overlay in overlays:
@@ -104,4 +104,4 @@ def _distinct(
         if all(one.worst > config.differs for one in comparisons):
             kept.append(overlay)
             places += [suspects(one.suspicion, one.fit.template.full, 1, -math.inf) for one in comparisons]
-    return [fit.template for fit in kept], np.concatenate(places)
+    return [fit.template.ink for fit in kept], np.concatenate(places)

@@ -33,19 +33,18 @@ def relocate(
     x, y, radius = query.circle.tolist()
     cut_off = max(abs(x), abs(y)) + radius > config.cut_off
     leader, sure = hits[0], query.uncertainty <= config.sure_circle and not cut_off
-    unsearched = registration.correlation(leader)
-    if unsearched >= (config.good_fit if sure else config.snug_fit):
-        return hits
+    found = registration.correlation(leader) >= (config.good_fit if sure else config.snug_fit)
     # With a sure circle on the query, it can still be the template's that is off.
     lead = leader.similarity - (hits[1].similarity if hits[1:] else 0)
-    if not sure or leader.similarity >= config.promising or lead >= config.clear_lead:
+    if not found and (not sure or leader.similarity >= config.promising or lead >= config.clear_lead):
         registration.search(leader)
         if guess and config.faint_fit < registration.correlation(leader) < config.good_fit:
             registration.search(leader, TILTS)
     if (fit := registration.rough(leader)) and fit.correlation >= config.good_fit:
         # Any template of the seal's layout shows where the seal lies.
-        if fit.correlation > unsearched + config.gain:
-            hits = merged(hits + rank([circle_of(fit.transform)]))
+        circle = circle_of(fit.transform)
+        if np.abs(circle - circle_of(leader.pose)).max() > config.moved * radius:
+            hits = merged(hits + rank([circle]))
             if fit.correlation < config.snug_fit:  # From afar, a search can settle on a form's rules alone.
                 registration.search(hits[0])
         return hits

@@ -23,3 +23,6 @@ class Case:
         for verdict in sorted(self.verdicts.values(), key=lambda verdict: -verdict.score):
             best.setdefault(verdict.name, verdict)
         return best
+
+    def overrule(self, old: Verdict, new: Verdict) -> None:
+        self.verdicts = {key: new if verdict is old else verdict for key, verdict in self.verdicts.items()}

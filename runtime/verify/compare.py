@@ -11,9 +11,10 @@ from runtime.backends import Backend
 from runtime.bundle import Bundle
 from runtime.imaging.geometry import pixels_to_unit, unit_to_pixels
 from runtime.imaging.ink import dark, stacked
+from runtime.imaging.shrink import halve
 from runtime.imaging.warp import view
 from runtime.register.fit import Fit
-from runtime.register.template import TO_WIDE, WIDE, Template, reaches_outside
+from runtime.register.template import TO_WIDE, WIDE, reaches_outside
 from runtime.verify import patches
 from runtime.verify.glyphs import lone_glyphs
 from runtime.verify.legibility import legibility
@@ -92,11 +93,17 @@ class Comparer:
             comparisons[place] = replace(comparisons[place], beside=beside)
         return comparisons
 
-    def at(self, pair: Pair, templates: Sequence[Template], places: np.ndarray) -> np.ndarray:
-        """For each template, which has the pose of the pair's own, the mean logit that it differs in these patches."""
+    def compare_templates(self, lead: Fit, others: Sequence[Fit]) -> list[Comparison]:
+        """In the lead's pose, as all lie on one query."""
+        fits = [lead._replace(transform=np.linalg.solve(one.transform, lead.transform)) for one in others]
+        inks = [one.template.ink for one in others]
+        return self.compare([Pair(ink, halve(ink), fit) for ink, fit in zip(inks, fits, strict=True)])
+
+    def at(self, pair: Pair, templates: Sequence[np.ndarray], places: np.ndarray) -> np.ndarray:
+        """For each template's ink, which has the pose of the pair's own, the logit that it differs in each patch."""
         side = self._networks["patch_verifier"].inputs[0].shape[0]
-        cuts = [patches.cut_pair(pair.full, pair.fit.transform, one.ink, places, side) for one in templates]
-        return np.asarray(self._patch_logits(cuts).reshape(len(templates), -1).mean(axis=1))
+        cuts = [patches.cut_pair(pair.full, pair.fit.transform, one, places, side) for one in templates]
+        return self._patch_logits(cuts).reshape(len(templates), -1)
 
     def _patch_logits(self, cuts: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         inputs = cuts[0] if len(cuts) == 1 else map(np.concatenate, zip(*cuts, strict=True))

@@ -7,12 +7,16 @@ cells that one fits much better than the other, at a fraction of the verifier's 
 import numpy as np
 
 from runtime.config import Matching
+from runtime.gallery.table import RANKED
 from runtime.imaging.jit import kernel
 from runtime.imaging.warp import dark_view
-from runtime.register.cells import AREA, CELL, cells_of, pair_sums
+from runtime.register.cells import AREA, CELL, Cells, cells_of, pair_sums
 from runtime.register.fit import Fit
 from runtime.retrieve.hits import Hit
 from runtime.verify.case import Case
+from runtime.verify.score import Verdict
+
+BACKGROUND = 8  # Names from this rank on show how similar the layout alone makes a seal.
 
 
 @kernel
@@ -25,58 +29,77 @@ def _correlations(sums: np.ndarray, corners: np.ndarray, means: np.ndarray, norm
     return correlations
 
 
-def _runners_up(case: Case, config: Matching) -> list[Hit]:
-    """The templates that the encoder cannot tell from the leader."""
-    (leader,), (first, *hits) = case.by_name().values(), case.hits
-    least = first.similarity - config.margin
-    if leader.passes:
-        return [hit for hit in hits if hit.similarity >= least and hit.entry.name != leader.name]
-    if first.similarity >= config.sibling:  # A firm's numbered seals are all one to the encoder.
-        return [hit for hit in hits if hit.similarity >= least]
-    if leader.resembles:
-        return [hit for hit in hits[: config.second_looks] if hit.similarity >= least]
-    # Most often it is a stranger, to which every template is about as close.
-    least = max(first.similarity - config.stranger_margin, config.stranger_floor)
-    return [hit for hit in hits[: config.stranger_looks] if hit.similarity >= least]
-
-
 class Contest:
     """For a crop whose leader has been verified. The name with the best verdict so far is the holder."""
 
     def __init__(self, case: Case, config: Matching) -> None:
-        self._case, self._config, registration = case, config, case.registration
-        near = _runners_up(case, config)
-        self._overflows = len({hit.entry.name for hit in near}) >= config.crowd
-        least = registration.correlation(case.hits[0]) - config.fit_margin
-        fitting = (hit for hit in near[: config.crowd] if registration.correlation(hit) >= least)
-        self._fits = [fit for hit in fitting if (fit := registration.exact(hit))]
+        self._case, self._config, self._registration = case, config, case.registration
+        self._leader = next(iter(case.verdicts.values())).comparison.fit
         self._correlations: dict[int, np.ndarray] = {}
-        if self._fits:  # Every template is laid over the query's cells in one pose.
-            self._pose, self._side = self._fits[0].transform, len(self._fits[0].template.ink)
-            self._cells = cells_of(dark_view(case.query.ink.full, self._pose, self._side))
+        self._cells: Cells | None = None
+        names = list({hit.entry.name: None for hit in case.hits})
+        rest = [hit.similarity for hit in case.hits if hit.entry.name in names[BACKGROUND:]]
+        self._prominent = min(config.sibling, (rest[0] if rest else 1) + config.stands_out)
 
     def challenger(self) -> Hit | None:
         """The next to verify. One small digit hardly moves a fit, so any that is not plainly worse gets its turn."""
-        holder = next(iter(self._case.by_name().values()))
-        return self._strongest(-self._config.plainly_worse if holder.resembles else self._config.better)
+        config, (holder, *others) = self._config, self._case.by_name().values()
+        if holder.resembles or self._case.hits[0].similarity >= self._prominent:
+            return self._strongest(holder, -config.plainly_worse) or self._worn_look_alike(holder)
+        return self._strongest(holder, config.better) if len(others) < config.stranger_looks else None
 
     def unsettled(self) -> bool:
-        """Whether one that fits as well as the holder is left unverified."""
-        return self._overflows or self._strongest(-self._config.better) is not None
+        """Whether a name passes, and one that may fit as well is left unverified."""
+        holder, hits = next(iter(self._case.by_name().values())), self._case.hits
+        if not holder.passes:
+            return False
+        least = holder.comparison.fit.hit.similarity - self._config.crowd
+        overflows = sum(hit.similarity >= least for hit in hits) >= RANKED
+        return overflows or self._strongest(holder, -self._config.better) is not None
 
-    def _strongest(self, least: float) -> Hit | None:
-        if not self._fits:
-            return None
-        holder, *rest = self._case.by_name().values()
-        if rest and rest[0].passes:  # It is ambiguous already.
-            return None
-        best = None
-        for fit in self._fits:
-            entry = fit.hit.entry
-            settled = entry.impression in self._case.verdicts or (holder.passes and entry.name == holder.name)
-            if not settled and (advantage := self._advantage(fit, holder.comparison.fit)) > least:
-                best, least = fit.hit, advantage
+    def _runners_up(self, holder: Verdict) -> list[Hit]:
+        """The templates that the encoder cannot tell from the leader."""
+        config, (first, *hits) = self._config, self._case.hits
+        least = first.similarity - config.margin
+        if holder.passes:
+            least = min(least, holder.comparison.fit.hit.similarity - config.crowd)
+        elif first.similarity >= self._prominent:  # A firm's numbered seals are all one to the encoder.
+            least = least if holder.resembles else max(least, self._prominent - config.stranger_margin)
+        elif holder.resembles:
+            hits = hits[: config.second_looks]
+        else:  # Most often it is a stranger, to which every template is about as close. So is a covered seal.
+            least, legible = first.similarity - config.stranger_margin, self._leader.correlation
+            looks = config.stranger_looks if legible >= config.legible_fit else config.second_looks
+            hits = hits[:looks] if self._registration.correlation(first) >= config.layout_fit else []
+        return [hit for hit in hits if hit.similarity >= least and self._is_open(hit, holder)]
+
+    def _is_open(self, hit: Hit, holder: Verdict) -> bool:
+        entry = hit.entry
+        return entry.impression not in self._case.verdicts and not (holder.passes and entry.name == holder.name)
+
+    def _strongest(self, holder: Verdict, least: float) -> Hit | None:
+        registration, best = self._registration, None
+        slack = self._config.fit_margin if least <= 0 else self._config.stranger_slack
+        for hit in self._runners_up(holder):
+            fitting = registration.correlation(hit) >= registration.correlation(self._leader.hit) - slack
+            fit = registration.exact(hit) if fitting else None
+            if fit and (advantage := self._advantage(fit, holder.comparison.fit)) > least:
+                best, least = hit, advantage
         return best
+
+    def _worn_look_alike(self, holder: Verdict) -> Hit | None:
+        """A worn template fits worse in every cell, even if it is the right one. The encoder forgives most of that."""
+        config, own = self._config, holder.comparison.fit.hit
+        if not holder.passes:
+            return None
+        margin = config.margin if holder.score >= config.sure else config.worn_margin
+        others = [hit for hit in self._case.hits if hit.entry.name != holder.name]
+        for hit in others[: config.worn_looks]:
+            if (gap := own.similarity - hit.similarity) <= margin and self._is_open(hit, holder):
+                fit = self._registration.correlation(hit)
+                if fit >= config.layout_fit and self._registration.correlation(own) - fit >= config.wear * gap:
+                    return hit
+        return None
 
     def _advantage(self, challenger: Fit, holder: Fit) -> float:
         """About a half for each cell that only the challenger fits, less the same for the holder."""
@@ -84,9 +107,11 @@ class Contest:
         return float((gaps - gaps.clip(-noise, noise)).sum())
 
     def _per_cell(self, fit: Fit) -> np.ndarray:
-        key, cells = fit.hit.entry.impression, self._cells
+        """Every template is laid over the query's cells in the leader's pose."""
+        key, pose, side = fit.hit.entry.impression, self._leader.transform, len(fit.template.ink)
+        cells = self._cells = self._cells or cells_of(dark_view(self._case.query.ink.full, pose, side))
         if key not in self._correlations:
-            seen = dark_view(fit.template.ink, np.linalg.solve(fit.transform, self._pose), self._side)
+            seen = dark_view(fit.template.ink, np.linalg.solve(fit.transform, pose), side)
             self._correlations[key] = _correlations(
                 pair_sums(seen, cells.padded), cells.corners, cells.means, cells.norms
             )

@@ -28,7 +28,7 @@ def decide_unverified(candidates: Sequence[Candidate], thresholds: Thresholds) -
 
 def rivals(best: Verdict, other: Verdict, thresholds: Thresholds) -> bool:
     """Where wear hides what tells two seals apart, one may scrape past the threshold and the other just miss it."""
-    return other.passes or other.score > max(0.6, best.score - thresholds.lead)
+    return other.passes or other.tied or other.score > max(thresholds.rival, best.score - thresholds.lead)
 
 
 def decide(
@@ -44,8 +44,8 @@ def decide(
     best, name = verdicts[0], verdicts[0].name
     if not best.passes:
         return Ruling("review", *_fault(best, thresholds))
-    if verdicts[1:] and rivals(best, verdicts[1], thresholds):
-        return Ruling("review", "ambiguous", f"cannot tell {name} from {verdicts[1].name}")
+    if rival := next((other for other in verdicts[1:] if rivals(best, other, thresholds)), None):
+        return Ruling("review", "ambiguous", f"cannot tell {name} from {rival.name}")
     if crowded:
         return Ruling("review", "crowded", f"too many enrolled seals resemble {name} to rule them all out")
     size = max(sizes, key=lambda ratio: abs(math.log(ratio)), default=1)

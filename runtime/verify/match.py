@@ -4,6 +4,7 @@
 2. Verify the leader.
 3. Verify the runners-up that could take its place, or pass as well.
 4. Verify each claimed name, however it ranked.
+5. Tell apart the look-alikes that are left, where their templates differ.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,6 @@ import numpy as np
 
 from runtime.gallery.index import Index
 from runtime.gallery.table import Table
-from runtime.imaging.shrink import halve
 from runtime.register.fit import Fit, Registration
 from runtime.register.relocate import Rank, relocate
 from runtime.retrieve.align import Aligned
@@ -23,6 +23,7 @@ from runtime.verify.case import Case
 from runtime.verify.compare import Comparer, Comparison, Pair
 from runtime.verify.consensus import consensus
 from runtime.verify.contest import Contest
+from runtime.verify.duel import settle
 from runtime.verify.score import Verdict, judge
 
 
@@ -46,6 +47,9 @@ class Matcher:
             self._verify_runners_up(ranked)
         for name in claims:
             self._verify_claim(name, [case for case in ranked if name not in case.by_name()], table)
+        for case in ranked if self._config.stages.duels else ():
+            if len(case.verdicts) > 1:
+                settle(case, self._comparer, self._config)
         return cases
 
     def ranked(self, queries: Sequence[Aligned], table: Table, tentative: Sequence[bool] = ()) -> list[Case]:
@@ -106,26 +110,13 @@ class Matcher:
             return lead
         together = judge(consensus(lead.comparison, others), self._config)
         if lead.passes and not together.passes:  # The name may hold several dies.
-            disputes = self._compare_templates(lead.comparison.fit, [one.fit for one in others])
+            disputes = self._comparer.compare_templates(lead.comparison.fit, [one.fit for one in others])
             return judge(consensus(lead.comparison, others, disputes), self._config)
         return together
 
-    def _compare_templates(self, lead: Fit, others: Sequence[Fit]) -> list[Comparison]:
-        """In the lead's pose, as both lie on one query."""
-        return self._comparer.compare(
-            [
-                Pair(
-                    one.template.ink,
-                    halve(one.template.ink),
-                    lead._replace(transform=np.linalg.solve(one.transform, lead.transform)),
-                )
-                for one in others
-            ]
-        )
-
     def same_die(self, first: Verdict, second: Verdict) -> bool:
         """Whether two names that pass for one crop are one die, enrolled twice."""
-        (comparison,) = self._compare_templates(first.comparison.fit, [second.comparison.fit])
+        (comparison,) = self._comparer.compare_templates(first.comparison.fit, [second.comparison.fit])
         return judge(comparison, self._config).passes
 
     def _verify_runners_up(self, cases: Sequence[Case]) -> None:

@@ -14,6 +14,7 @@ class Verdict(NamedTuple):
     same_layout: float  # the chance of it
     passes: bool
     resembles: bool  # It could be the enrolled seal, or an imitation of it.
+    tied: bool = False  # The scan hides all that tells it from a name that passes.
 
     @property
     def name(self) -> str:

@@ -1,0 +1,72 @@
+"""Tell look-alikes apart just where their templates differ.
+
+Against one template the verifier expects no change, so a worn (3) may pass as (8). Between the two the odds
+are even, and far less evidence decides.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from runtime.config import Config
+from runtime.imaging.warp import view
+from runtime.verify.case import Case
+from runtime.verify.compare import Comparer, Pair
+from runtime.verify.decide import rivals
+from runtime.verify.patches import suspects
+from runtime.verify.score import Verdict, judge
+
+
+def settle(case: Case, comparer: Comparer, config: Config) -> None:
+    """The name that passes best meets each that might be the seal instead. A loser no longer passes."""
+    met = set[tuple[str, str]]()
+    while len(met) < config.matching.challenges and (pair := _next_pair(case, met, config)):
+        holder, other = pair
+        met.add((holder.name, other.name))
+        places, leads = _leads(case, holder, other, comparer, config)
+        if len(leads) and leads.min() > config.duel.decisive:
+            case.overrule(other, _refuted(other, holder, places, config))
+        elif len(leads) and leads.max() < -config.duel.decisive:
+            case.overrule(holder, _refuted(holder, holder, places, config))
+        elif len(leads) and leads.max() < config.duel.tie:
+            case.overrule(other, other._replace(tied=True))
+
+
+def _next_pair(case: Case, met: set[tuple[str, str]], config: Config) -> tuple[Verdict, Verdict] | None:
+    holder, *others = case.by_name().values()
+    for other in others if holder.passes else ():
+        rival = rivals(holder, other, config.thresholds)
+        if (holder.name, other.name) in met:
+            if rival:  # It is ambiguous, whatever the rest would show.
+                return None
+        # A template's own wear can fail it in some other place.
+        elif rival or (other.resembles and holder.score < config.matching.sure):
+            return holder, other
+    return None
+
+
+def _leads(
+    case: Case, holder: Verdict, other: Verdict, comparer: Comparer, config: Config
+) -> tuple[np.ndarray, np.ndarray]:
+    """The patches where the two templates differ, and in each the log odds for the holder."""
+    fit, ink, duel = holder.comparison.fit, case.query.ink, config.duel
+    (dispute,) = comparer.compare_templates(fit, [other.comparison.fit])
+    places = suspects(dispute.suspicion, fit.template.full, duel.places, 0.0)
+    if not len(places):
+        return places, np.empty(0)
+    places = places[places[:, 3] > places[0, 3] - duel.spread]
+    theirs = view(other.comparison.fit.template.ink, dispute.fit.transform, len(fit.template.ink))
+    own, others = comparer.at(Pair(ink.full, ink.small, fit), [fit.template.ink, theirs], places)
+    return places, others - own
+
+
+def _refuted(loser: Verdict, holder: Verdict, places: np.ndarray, config: Config) -> Verdict:
+    """With a plain difference in those places of the holder's template, which its evidence then shows."""
+    comparison = loser.comparison
+    cells, side = comparison.suspicion.copy(), len(comparison.fit.template.ink)
+    to_own = np.linalg.solve(comparison.fit.transform, holder.comparison.fit.transform)
+    for x, y in (places[:, :2] + 0.5) * 2 / side - 1:
+        across, down, depth = to_own @ (x, y, 1)
+        row, column = ((np.array([down, across]) / depth + 1) * len(cells) / 2).clip(0, len(cells) - 1)
+        cells[int(row), int(column)] = max(cells.max(), config.duel.suspicion)
+    return judge(replace(comparison, suspicion=cells), config)
