@@ -84,7 +84,7 @@ class Duel:
 class Comparison:
     hopeless: float = 25  # differing cells, past which no closer look could bring a match
     patches: int = 5  # the most peaks that the patch verifier sees
-    suspect: float = -6  # the least logit of such a peak
+    suspect: float = -6.0  # the least logit of such a peak
     patch_weight: float = 0.7  # its say in the peak's logit
     beside: float = 0.4  # added to the logit of a word beside the seal, where wear raises few false alarms
     clean_fit: float = 0.8  # A pair that fits better has little wear...

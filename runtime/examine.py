@@ -12,7 +12,7 @@ from runtime.imaging.geometry import turn_of
 from runtime.register.fit import Fit
 from runtime.register.template import WIDE
 from runtime.reporting.evidence import RegisteredPair, make_evidence
-from runtime.results import Candidate, Seal
+from runtime.results import Box, Candidate, Seal
 from runtime.retrieve.align import TEMPLATE_REACH, Aligned
 from runtime.retrieve.hits import Hit
 from runtime.retrieve.model import Model
@@ -87,7 +87,7 @@ class Examiner:
         pairs = [pair for verdict in shown if (pair := self._registered(case.query, verdict))]
         return Seal(
             page=crop.page,
-            box=crop.box or case.query.window(1),
+            box=crop.box or _window(case.query, crop.reduction),
             angle=round(turn_of(fit.transform), 1) + 0.0 if fit else None,  # never -0.0
             decision=decision,
             name=candidates[0].name if decision == "match" else None,
@@ -116,6 +116,11 @@ class Examiner:
         return RegisteredPair(
             verdict.name, query.crop, to_crop @ square, enrolled, to_template @ square, cells > 0
         )
+
+
+def _window(query: Aligned, reduction: int) -> Box:
+    left, top, right, bottom = (reduction * edge for edge in query.window(1))
+    return left, top, right - (reduction > 1), bottom - (reduction > 1)  # A draft's size is rounded up.
 
 
 def _sizes(crop: Crop, query: Aligned, fit: Fit) -> list[float]:

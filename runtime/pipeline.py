@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from runtime import reading
-from runtime.detect.crops import Crop, Mode, find_crops
+from runtime.detect.crops import Crop, Mode
+from runtime.detect.drafts import crops_of
 from runtime.enrollment import aligned_crops
 from runtime.errors import GalleryError, InputError
 from runtime.examine import Finding
@@ -48,7 +49,7 @@ class Options:
 
 
 @dataclass
-class _Draft:
+class _Notes:
     file: str | None
     sha256: str | None = None
     pages: int = 0
@@ -77,19 +78,19 @@ class Pipeline:
             reading.require()
         for _ in range(ATTEMPTS):
             snapshot = self._index.snapshot()
-            drafts = self._drafts(sources, snapshot.table, options, checkpoint or (lambda: None))
+            files = self._examined(sources, snapshot.table, options, checkpoint or (lambda: None))
             if not self._index.spoiled(snapshot):
-                return [self._result(draft, options.claims, snapshot.revision) for draft in drafts]
+                return [self._result(notes, options.claims, snapshot.revision) for notes in files]
         raise GalleryError("the gallery was replaced again and again during the search")
 
-    def _drafts(
+    def _examined(
         self, sources: Sequence[Source], table: Table, options: Options, checkpoint: Checkpoint
-    ) -> list[_Draft]:
-        drafts = [_Draft(name_of(source)) for source in sources]
-        waiting: list[tuple[_Draft, Crop]] = []
-        for source, draft in zip(sources, drafts, strict=True):
-            for crop in self._crops(source, draft, options, checkpoint):
-                waiting.append((draft, crop))
+    ) -> list[_Notes]:
+        files = [_Notes(name_of(source)) for source in sources]
+        waiting: list[tuple[_Notes, Crop]] = []
+        for source, notes in zip(sources, files, strict=True):
+            for crop in self._crops(source, notes, options, checkpoint):
+                waiting.append((notes, crop))
                 if (
                     len(waiting) == self._backend.batch
                     or sum(one.pixels.size for _, one in waiting) > WAITING_PIXELS
@@ -100,12 +101,12 @@ class Pipeline:
         if waiting:
             checkpoint()
             self._recognize(waiting, table, options)
-        return drafts
+        return files
 
     def _crops(
-        self, source: Source, draft: _Draft, options: Options, checkpoint: Checkpoint
+        self, source: Source, notes: _Notes, options: Options, checkpoint: Checkpoint
     ) -> Iterator[Crop]:
-        pages, version = read_pages(source), file_version(draft.file)
+        pages, version = read_pages(source, drafts=not options.read), file_version(notes.file)
         while True:
             checkpoint()
             with self._stage("read"):
@@ -113,33 +114,35 @@ class Pipeline:
             if page is None:
                 break
             if isinstance(page, InputError):
-                draft.errors.append(str(page))
+                notes.errors.append(str(page))
                 continue
-            draft.pages += 1
+            notes.pages += 1
             with self._stage("detect"):
-                crops = find_crops(self._backend, self._bundle, page, options.mode)
+                crops = crops_of(self._backend, self._bundle, page, options.mode)
             if options.all_marks:
                 crops = [replace(crop, tentative=False) if crop.printed else crop for crop in crops]
             if options.evidence or options.previews:
-                draft.previews.append(evidence.preview(page, [(crop.box, crop.pixels) for crop in crops]))
+                notes.previews.append(evidence.preview(page, [(crop.box, crop.pixels) for crop in crops]))
             del page  # Or two pages would be in memory while the next one decodes.
             yield from crops
-        if draft.pages:  # A file past the limit is refused without being read.
-            draft.sha256 = _sha256(source)
-            if file_version(draft.file) != version:
-                draft.sha256 = None
-                draft.errors.append("the file changed while it was being read")
+        if notes.pages:  # A file past the limit is refused without being read.
+            notes.sha256 = _sha256(source)
+            if file_version(notes.file) != version:
+                notes.sha256 = None
+                notes.errors.append("the file changed while it was being read")
 
-    def _recognize(self, waiting: list[tuple[_Draft, Crop]], table: Table, options: Options) -> None:
+    def _recognize(self, waiting: list[tuple[_Notes, Crop]], table: Table, options: Options) -> None:
         crops = [crop for _, crop in waiting]
         with self._stage("align"):
             queries = aligned_crops(self._backend, crops)
         with self._stage("match"):
             findings = self._examiner.examine(crops, queries, table, options.claims, options.evidence)
-        for (draft, _), query, finding in zip(waiting, queries, findings, strict=True):
-            if finding:
+        for (notes, crop), query, finding in zip(waiting, queries, findings, strict=True):
+            if finding and crop.sharper:
+                self._recognize([(notes, replace(crop.sharper(), tentative=crop.tentative))], table, options)
+            elif finding:
                 finding = self._with_text(finding, query) if options.read else finding
-                draft.findings.append(finding)
+                notes.findings.append(finding)
 
     def _with_text(self, finding: Finding, query: Aligned) -> Finding:
         with self._stage("text"):
@@ -147,19 +150,19 @@ class Pipeline:
         claims = {name: replace(seal, text=text) for name, seal in finding.claims.items()}
         return replace(finding, seal=replace(finding.seal, text=text), claims=claims)
 
-    def _result(self, draft: _Draft, claims: Sequence[str], revision: int) -> Result:
-        findings = draft.findings
-        unverified = tuple(claims) if draft.errors else _unverified(findings, claims)
+    def _result(self, notes: _Notes, claims: Sequence[str], revision: int) -> Result:
+        findings = notes.findings
+        unverified = tuple(claims) if notes.errors else _unverified(findings, claims)
         return Result(
-            file=draft.file,
-            error="; ".join(draft.errors) or None,
+            file=notes.file,
+            error="; ".join(notes.errors) or None,
             seals=tuple(sorted(map(_as_claimed, findings), key=lambda seal: (seal.page, -seal.score))),
-            pages=draft.pages,
+            pages=notes.pages,
             model=self._bundle.fingerprint,
             verified=not unverified if claims else None,
-            previews=tuple(draft.previews),
+            previews=tuple(notes.previews),
             unverified=unverified,
-            sha256=draft.sha256,
+            sha256=notes.sha256,
             threshold=self._bundle.config.thresholds.match,
             revision=revision,
         )

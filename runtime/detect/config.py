@@ -61,4 +61,5 @@ class DetectionConfig:
     distinct: float = 0.95  # the least confidence of marks that are no parts of one
     most_parts: int = 6  # the most sure marks within one that can be its parts
     margin: float = 0.07  # around a box, as a share of its longer side
+    least_on_draft: int = 232  # pixels long; a smaller crop would leave its ink image blurred
     least_margin: float = 3  # pixels of its sheet, by which a small box may be off

@@ -1,5 +1,6 @@
 """An image to crops, one for each mark on it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
@@ -33,10 +34,14 @@ class Crop:
     printed: bool = False  # a logo or other printed mark, which is tentative too
     aligned: Aligned | None = None  # if detection has already aligned these pixels
     origin: tuple[int, int] = (0, 0)  # the page's pixel at its top left
+    reduction: int = 1  # the page's pixels to one of these
+    sharper: Callable[[], "Crop"] | None = (
+        None  # If it is too small to be judged, this cuts it from the original.
+    )
 
 
 def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:
-    """Each mark at the page's full resolution. No two crops are of the same ink."""
+    """A crop for each mark. No two crops are of the same ink."""
     if mode not in get_args(Mode):
         raise InputError(f"the mode is auto, crop or page, not {mode!r}")
     config = bundle.config.detection

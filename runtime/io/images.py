@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import cv2
@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageErr
 from runtime.errors import InputError
 from runtime.io.arrays import on_white
 from runtime.io.formats import PILLOW_FORMATS, is_heif
+from runtime.io.jpeg import jpeg_page
 from runtime.io.page import (
     MAX_PAGES,
     Page,
@@ -38,7 +39,7 @@ def open_image(file: BinaryIO, head: bytes) -> Image.Image | None:
         raise _unreadable(error) from error
 
 
-def image_pages(image: Image.Image, file: BinaryIO, first: int) -> Iterator[Page | InputError]:
+def image_pages(image: Image.Image, file: BinaryIO, first: int, drafts: bool) -> Iterator[Page | InputError]:
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         frames, broken = _tiff_frames(image)
     else:
@@ -46,7 +47,7 @@ def image_pages(image: Image.Image, file: BinaryIO, first: int) -> Iterator[Page
     check_page_count(len(frames))
     for number, frame in enumerate(frames[first - 1 :], first):
         try:
-            yield _page(image, frame, file, number)
+            yield _page(image, frame, file, number, drafts)
         except InputError as error:
             yield InputError(f"page {number}: {error}") if len(frames) > 1 else error
     if broken:
@@ -123,7 +124,7 @@ def _notes(image: Image.Image) -> _Notes:
     return _Notes(orientation, photographed)
 
 
-def _page(image: Image.Image, frame: int, file: BinaryIO, number: int) -> Page:
+def _page(image: Image.Image, frame: int, file: BinaryIO, number: int, drafts: bool) -> Page:
     try:
         image.seek(frame)
         if isinstance(image, TiffImagePlugin.TiffImageFile) and _hides_more(image):
@@ -135,22 +136,18 @@ def _page(image: Image.Image, frame: int, file: BinaryIO, number: int) -> Page:
         ):  # Its EXIF may follow the pixels, whose damage must not pass for the EXIF's.
             image.load()
         notes = _notes(image)  # Pillow turns a TIFF as it loads, and drops the tag, so ask first.
-        by_opencv = image.format in ("JPEG", "MPO") and image.mode != "CMYK"
-        pixels = _decode_jpeg(file) if by_opencv else _decode(image)
+        dpi, turned = None if notes.photographed else scanner_dpi(max(across, down)), notes.orientation > 4
+        if image.format in ("JPEG", "MPO") and image.mode != "CMYK":  # OpenCV decodes straight into an array.
+            file.seek(0)
+            page = jpeg_page(file.read(), image, number, dpi, drafts and across == down, turned)
+        else:
+            pixels = _decode(image)
+            page = Page(number, pixels, dpi, rgb=pixels.ndim == 3)
     except Exception as error:
         raise _unreadable(error) from error
-    pixels = with_square_pixels(pixels, *((down, across) if notes.orientation > 4 else (across, down)))
-    dpi = None if notes.photographed else scanner_dpi(max(across, down))
-    return Page(number, pixels, dpi, rgb=not by_opencv and pixels.ndim == 3)
-
-
-def _decode_jpeg(file: BinaryIO) -> np.ndarray:
-    """OpenCV decodes straight into an array."""
-    file.seek(0)
-    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYCOLOR)
-    if pixels is None:
-        raise OSError("the JPEG data ends early")
-    return pixels
+    return replace(
+        page, pixels=with_square_pixels(page.pixels, *((down, across) if turned else (across, down)))
+    )
 
 
 def _decode(image: Image.Image) -> np.ndarray:

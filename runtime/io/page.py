@@ -1,6 +1,8 @@
 """A decoded page, and the limits on what is decoded."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,6 +15,12 @@ MIN_SIDE = 8
 MAX_PAGES = 10_000
 MAX_BYTES = 2 << 30
 STRIP_PIXELS = 1 << 18
+DRAFT = 2  # pixels of a page to one of its draft
+
+
+class Original(NamedTuple):
+    size: tuple[int, int]  # width and height
+    decode: Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,7 @@ class Page:
     pixels: np.ndarray  # uint8, gray or colour
     dpi: float | None = None
     rgb: bool = False  # Only what is stored or shown depends on the order of the colours.
+    original: Original | None = None  # if this is only a draft
 
     @property
     def box(self) -> tuple[int, int, int, int]:

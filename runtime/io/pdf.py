@@ -15,7 +15,7 @@ from runtime.errors import InputError
 from runtime.io.page import Page, check_page_count, check_size, scanner_dpi
 from runtime.io.pdf_damage import SMALLEST_IMAGE, check_blank, check_image
 from runtime.io.pdf_objects import Objects
-from runtime.io.pdf_scan import scanned_pixels
+from runtime.io.pdf_scan import scanned_page
 
 RENDER_DPI = 300
 COARSEST_SCAN = 145  # dpi; a coarser image is a backdrop for whatever else is on its page
@@ -34,8 +34,8 @@ class Attachment:
 class Pdf:
     """`count` is known, and `attachments` may be called, once `pages` has run to its end."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self._objects = file, Objects(file)
+    def __init__(self, file: BinaryIO, drafts: bool) -> None:
+        self._file, self._objects, self._drafts = file, Objects(file), drafts
         self.count = self._listed = 0
         self._pinned: list[int] = []  # the indexes of the pages to which a file is pinned
 
@@ -87,7 +87,7 @@ class Pdf:
                 self._pinned += [index] * bool(list(_annotations(page, raw.FPDF_ANNOT_FILEATTACHMENT)))
                 if not raw.FPDFPage_CountObjects(page):
                     check_blank(self._objects, index)
-                return _render(page, index, self._objects)
+                return _render(page, index, self._objects, self._drafts)
         except InputError as error:
             return InputError(f"page {index + 1}: {error}")
         except (pdfium.PdfiumError, UnicodeDecodeError) as error:
@@ -136,13 +136,13 @@ def _stamped_images(page: pdfium.PdfPage) -> Iterator[pdfium.PdfImage]:
                     yield part
 
 
-def _render(page: pdfium.PdfPage, index: int, objects: Objects) -> Page:
+def _render(page: pdfium.PdfPage, index: int, objects: Objects, drafts: bool) -> Page:
     width, height = page.get_size()
     images = list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
     for image in chain(images, _stamped_images(page)):
         check_image(image)
-    if len(images) == 1 and (pixels := scanned_pixels(page, images[0], objects, index)) is not None:
-        return Page(index + 1, pixels, scanner_dpi(72 * len(pixels) / height))
+    if len(images) == 1 and (scan := scanned_page(page, images[0], objects, index, drafts)):
+        return scan
     own_dpi = _dpi_of_scan(page, images[0]) if len(images) == 1 else None
     scale = own_dpi / 72 if own_dpi else min(RENDER_DPI / 72, math.sqrt(LARGEST_RENDER / (width * height)))
     check_size(round(width * scale), round(height * scale))

@@ -4,12 +4,13 @@ import io
 from contextlib import suppress
 from typing import Any
 
-import cv2
 import numpy as np
 import pypdfium2 as pdfium
 from PIL import Image
 from pypdfium2 import raw
 
+from runtime.io.jpeg import jpeg_page
+from runtime.io.page import Page, scanner_dpi
 from runtime.io.pdf_damage import SMALLEST_IMAGE
 from runtime.io.pdf_objects import Objects
 
@@ -20,9 +21,9 @@ CHANNELS = {"/DeviceGray": 1, "/DeviceRGB": 3}
 SLACK = 0.25  # points
 
 
-def scanned_pixels(
-    page: pdfium.PdfPage, image: pdfium.PdfImage, objects: Objects, index: int
-) -> np.ndarray | None:
+def scanned_page(
+    page: pdfium.PdfPage, image: pdfium.PdfImage, objects: Objects, index: int, drafts: bool
+) -> Page | None:
     """The image's pixels, if they are just what a viewer shows of the page."""
     width, height = image.get_px_size()
     is_scan = (
@@ -37,7 +38,8 @@ def scanned_pixels(
                 io.BytesIO(data), formats=("JPEG",)
             )  # Only the dictionary's size was checked.
             if (header.size, len(header.getbands())) == ((width, height), channels):
-                return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)  # with no EXIF turn
+                dpi = scanner_dpi(72 * height / page.get_height())
+                return jpeg_page(data, header, index + 1, dpi, drafts, turned=None)
     return None
 
 

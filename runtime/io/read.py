@@ -23,20 +23,23 @@ def name_of(source: Source) -> str | None:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else None
 
 
-def read_pages(source: Source, first: int = 1) -> Iterator[Page | InputError]:
-    """Each page from number `first` on, or in its place the reason that it cannot be read. Bad input never raises."""
+def read_pages(source: Source, first: int = 1, drafts: bool = False) -> Iterator[Page | InputError]:
+    """Each page from number `first` on, or in its place the reason that it cannot be read. Bad input never raises.
+
+    With `drafts`, a large JPEG comes at half size, and can decode its original when that is needed.
+    """
     try:
         if isinstance(source, Frame | np.ndarray):
             if first <= 1:
                 yield frame_page(source) if isinstance(source, Frame) else array_page(source)
         elif isinstance(source, bytes | bytearray | memoryview):
-            yield from _file_pages(io.BytesIO(source), len(source), None, max(1, first))
+            yield from _file_pages(io.BytesIO(source), len(source), None, max(1, first), drafts)
         elif isinstance(source, str | os.PathLike):
             status = os.stat(source)
             if not stat.S_ISREG(status.st_mode):
                 raise InputError("not a file, nor a folder with images that can be read")
             with open(source, "rb") as file:
-                yield from _file_pages(file, status.st_size, name_of(source), max(1, first))
+                yield from _file_pages(file, status.st_size, name_of(source), max(1, first), drafts)
         else:
             raise InputError(f"expected a path, bytes, an array or a Frame, not {type(source).__name__}")
     except OSError as error:
@@ -46,26 +49,26 @@ def read_pages(source: Source, first: int = 1) -> Iterator[Page | InputError]:
 
 
 def _file_pages(
-    file: BinaryIO, size: int, name: str | None, first: int, depth: int = 0
+    file: BinaryIO, size: int, name: str | None, first: int, drafts: bool, depth: int = 0
 ) -> Iterator[Page | InputError]:
     if not 0 < size <= MAX_BYTES:
         raise InputError(f"the file is larger than {MAX_BYTES >> 30} GiB" if size else "the file is empty")
     head = file.read(HEAD_BYTES)
     if image := open_image(file, head):
-        yield from image_pages(image, file, first)
+        yield from image_pages(image, file, first, drafts)
     elif is_pdf(head):
-        yield from _pdf_pages(file, first, depth)
+        yield from _pdf_pages(file, first, drafts, depth)
     elif kind := unread_kind(head, name):
         raise InputError(f"this is {kind}, which is not read: save what it holds as PDFs or images")
     else:
         raise InputError("not a readable image or PDF: the format is unknown, or its header is damaged")
 
 
-def _pdf_pages(file: BinaryIO, first: int, depth: int) -> Iterator[Page | InputError]:
+def _pdf_pages(file: BinaryIO, first: int, drafts: bool, depth: int) -> Iterator[Page | InputError]:
     """Its own pages, then those of its attached files, numbered on."""
     from runtime.io.pdf import Pdf  # Most hosts never pay for loading PDFium.
 
-    pdf = Pdf(file)
+    pdf = Pdf(file, drafts)
     yield from pdf.pages(first)
     number = pdf.count
     for attachment in pdf.attachments():
@@ -85,6 +88,6 @@ def _attached_pages(name: str, data: bytes, depth: int) -> Iterator[Page | Input
     try:
         if depth > DEEPEST_ATTACHMENT:
             raise InputError(f"it lies more than {DEEPEST_ATTACHMENT} attachments deep")
-        yield from _file_pages(io.BytesIO(data), len(data), name, 1, depth)
+        yield from _file_pages(io.BytesIO(data), len(data), name, 1, False, depth)
     except InputError as error:
         yield error

@@ -63,7 +63,7 @@ class Preview:
     page: int
     size: tuple[int, int]
     jpeg: bytes
-    cutouts: dict[Box, bytes] = field(default_factory=dict)  # the seals, at the scan's resolution
+    cutouts: dict[Box, bytes] = field(default_factory=dict)  # the seals, as they were judged
 
     @property
     def image(self) -> np.ndarray:
@@ -74,7 +74,7 @@ def preview(
     page: Page, crops: Sequence[tuple[Box | None, np.ndarray]] = (), side: int = PREVIEW_SIDE
 ) -> Preview:
     """`crops` are the page's seals, each with its box. One without a box is the whole page."""
-    _, _, width, height = page.box
+    width, height = page.original.size if page.original else page.box[2:]
     small = _at_most(page.pixels, side)
     cutouts = {box: as_jpeg(_at_most(pixels, LARGEST_SIDE)) for box, pixels in crops if box}
     return Preview(page.number, (width, height), as_jpeg(small[..., ::-1] if page.rgb else small), cutouts)

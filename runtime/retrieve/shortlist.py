@@ -7,7 +7,8 @@ import numpy as np
 from runtime.gallery.table import SHORTLIST
 from runtime.imaging.jit import instruction, kernel, prefetch
 
-FAR_BEHIND = 0.45  # in the cosine of the vectors
+# In the cosine of the vectors. Wear costs the best one some of it, and may cost the right one as much again.
+LEAST_BEHIND, FAR_BEHIND = 0.15, 0.45
 BINS = 2048
 SCANNED = 4096  # In a larger gallery, only so many rows are scanned...
 SCANNED_SHARE = 1 / 64  # ...or this share, if that is more: those whose signs agree best.
@@ -68,7 +69,8 @@ def best_rows(
         for axis in range(len(vector)):
             total += query[axis] * np.float32(vector[axis])
         likeness[place] = total * scales[rows[place]]
-    close = rows[likeness > likeness.max() - FAR_BEHIND]
+    best = float(likeness.max())
+    close = rows[likeness > best - min(max(1 - best, LEAST_BEHIND), FAR_BEHIND)]
     if least <= len(close) <= SHORTLIST:
         return close
     wanted = min(len(rows), SHORTLIST if len(close) > SHORTLIST else least)

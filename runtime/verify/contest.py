@@ -75,7 +75,9 @@ class Contest:
 
     def _is_open(self, hit: Hit, holder: Verdict) -> bool:
         entry = hit.entry
-        return entry.impression not in self._case.verdicts and not (holder.passes and entry.name == holder.name)
+        return entry.impression not in self._case.verdicts and not (
+            holder.passes and entry.name == holder.name
+        )
 
     def _strongest(self, holder: Verdict, least: float) -> Hit | None:
         registration, best = self._registration, None
@@ -97,7 +99,10 @@ class Contest:
         for hit in others[: config.worn_looks]:
             if (gap := own.similarity - hit.similarity) <= margin and self._is_open(hit, holder):
                 fit = self._registration.correlation(hit)
-                if fit >= config.layout_fit and self._registration.correlation(own) - fit >= config.wear * gap:
+                if (
+                    fit >= config.layout_fit
+                    and self._registration.correlation(own) - fit >= config.wear * gap
+                ):
                     return hit
         return None
 
