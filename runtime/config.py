@@ -36,7 +36,9 @@ class Relocation:
     faint_fit: float = 0.15  # A template that fits worse is not there, even at a tilt.
     poor_fit: float = 0.3  # A template that fits worse was not found.
     good_fit: float = 0.55  # One that fits so well has the query's layout...
+    fine_fit: float = 0.5  # ...as has one whose exact fit is so good...
     snug_fit: float = 0.75  # ...and no search could improve on this.
+    slipped: float = 0.08  # An exact fit so far below the rough one may be a rim off.
     moved: float = 0.03  # radii; a circle that a fit corrects by more may have misled the encoder
     promising: float = 0.55  # With a sure circle, only a template so similar is searched for...
     clear_lead: float = 0.15  # ...or one so far ahead of the next.

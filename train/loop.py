@@ -45,10 +45,14 @@ class Schedule:
         return 1 if self.plain_adam else min((step + 1) / 40, 1, 0.01 + (1 - step / self.steps) / 0.7)
 
 
-def _readings(task: Task, random: Random, device: torch.device) -> dict[str, Tensor]:
+def _in_half(device: torch.device) -> torch.autocast:
     # Without hardware for it, bfloat16 is many times slower than float32.
     half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    with torch.autocast(device.type, torch.bfloat16, enabled=half):
+    return torch.autocast(device.type, torch.bfloat16, enabled=half)
+
+
+def _readings(task: Task, random: Random, device: torch.device) -> dict[str, Tensor]:
+    with _in_half(device):
         return task(random)
 
 
@@ -107,7 +111,8 @@ def fit(
         torch.autograd.backward(readings["loss"])
         for optimizer, rate in zip(optimizers, (schedule.rate, schedule.rate / 4), strict=False):
             optimizer.param_groups[0]["lr"] = rate * schedule.share(step)
-            optimizer.step()
+            with _in_half(device):  # only Muon's matrix products
+                optimizer.step()
         history.append(readings["loss"].item())
         for name, value in readings.items():
             gauges[name] = 0.98 * gauges.get(name, value.item()) + 0.02 * value.item()

@@ -16,13 +16,13 @@ from runtime.errors import ModelError
 from train.datasets import pages, patches, registries, seals
 from train.datasets.records import Fill, read_records, write_records
 from train.loop import Schedule, Task, fit
-from train.runs import load_network
+from train.runs import SHIPPED, load_network, read_checkpoint
 from train.tasks.box_classifier import sifting, tile_places
 from train.tasks.detector import detecting
 from train.tasks.encoder import embedding
 from train.tasks.locator import locating
 from train.tasks.patch_verifier import inspecting, patch_chances
-from train.tasks.verifier import verifying
+from train.tasks.verifier import arbitrating, verifying
 
 RECORDS = {"seals": 26_000, "registries": 18_000, "patches": 26_000, "pages": 12_000}
 STEPS = {
@@ -30,6 +30,7 @@ STEPS = {
     "encoder": 14_000,
     "verifier": 80_000,
     "patch_verifier": 100_000,
+    "arbiter": 40_000,
     "detector": 45_000,
     "box_classifier": 12_000,
 }
@@ -71,7 +72,7 @@ class Sets:
         return kinds[name]
 
 
-def _task(name: str, network: Any, folder: Path) -> Task:
+def _task(name: str, network: Any, folder: Path, verifier: Any) -> Task:
     def records(kind: str) -> np.ndarray:
         return read_records(folder / f"{kind}.npy")
 
@@ -86,6 +87,8 @@ def _task(name: str, network: Any, folder: Path) -> Task:
         return partial(inspecting, patch_verifier=network, patches=records("patches"), chances=chances)
     if name == "locator":
         return partial(locating, locator=network, seals=records("seals"))
+    if name == "arbiter":
+        return partial(arbitrating, arbiter=network, verifier=verifier, seals=records("seals"))
     if name == "verifier":
         return partial(verifying, verifier=network, seals=records("seals"))
     return partial(
@@ -100,9 +103,14 @@ def _task(name: str, network: Any, folder: Path) -> Task:
 def fit_network(
     name: str, sets: Path, run: Path, schedule: Schedule, device: str, start: Path | None = None
 ) -> None:
-    starts = [start] if start else []
+    starts, verifier = [start] if start else [], None
+    if name == "arbiter":  # It takes up the verifier's doubts, and grows out of it unless it has a start.
+        verifier = load_network("verifier", run, *starts, SHIPPED, device=device).eval()
+        starts = [one for one in starts if read_checkpoint(name, one)]
     network = load_network(name, *starts, device=device)
-    task, validation = (_task(name, network, one) for one in (sets, sets / VALIDATION))
+    if verifier and not starts:
+        network.grow_from(verifier)
+    task, validation = (_task(name, network, one, verifier) for one in (sets, sets / VALIDATION))
     sizes = {path.stem: len(read_records(path)) for path in sorted(sets.glob("*.npy"))}
     recipe = {"records": sizes, "start": start.name if start else "random weights"}
     fit(network, task, schedule, run / f"{name}.pt", validation, recipe)
@@ -139,7 +147,7 @@ def from_nothing(run: Path, bundle: Path, scale: float, sets: Sets, workers: int
 
     draft, later = run / "draft", ("patch_verifier", "box_classifier")
     generate(["seals", "registries", "pages"], replace(sets, mine=False))
-    train(["locator", "encoder", "verifier", "detector"], sets)
+    train(["locator", "encoder", "verifier", "arbiter", "detector"], sets)
     draft.mkdir(exist_ok=True)
     for name in later:  # Untrained, since a bundle takes any network that it lacks from the shipped one.
         torch.save({"weights": load_network(name).state_dict()}, draft / f"{name}.pt")

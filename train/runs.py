@@ -13,13 +13,14 @@ from train.networks.detector import Detector
 from train.networks.encoder import Encoder
 from train.networks.locator import Locator
 from train.networks.patch_verifier import PatchVerifier
-from train.networks.verifier import Verifier
+from train.networks.verifier import Arbiter, Verifier
 
 NETWORKS: dict[str, type[nn.Module]] = {
     "locator": Locator,
     "encoder": Encoder,
     "verifier": Verifier,
     "patch_verifier": PatchVerifier,
+    "arbiter": Arbiter,
     "detector": Detector,
     "box_classifier": BoxClassifier,
 }

@@ -11,12 +11,14 @@ from runtime.imaging.jit import kernel
 from runtime.imaging.warp import dark_view
 from runtime.register import hog
 from runtime.register.refine import COARSE_STEPS, FINE_STEPS, refine
-from runtime.register.search import SIZES, search
+from runtime.register.search import SIZES, Search
 from runtime.register.template import Template
 from runtime.retrieve.align import Aligned
 from runtime.retrieve.hits import Hit
 
 Templates = Callable[[int], Template | None]  # by impression; None if it has just been removed
+CLOSE_CALL = 0.05  # between two rough fits' correlations
+SAME_POSE = 0.015  # about one pixel of the half-size ink
 
 
 class Fit(NamedTuple):
@@ -40,6 +42,7 @@ class Registration:
         self._ink, self._templates, self._stages = query.ink, templates, stages
         self._rough: dict[int, Fit] = {}
         self._exact: dict[int, Fit] = {}
+        self._search: tuple[Hit, Search] | None = None  # the last, whose votes serve other shapes too
 
     def correlation(self, hit: Hit) -> float:
         """Of the rough fit."""
@@ -59,17 +62,29 @@ class Registration:
 
     def search(self, hit: Hit, shapes: np.ndarray = SIZES) -> None:
         """Look for the template far from where the hit has it, and keep the better fit."""
-        if self._stages.search and (known := self.rough(hit)):
-            small, template = self._ink.small, known.template
-            start = search(small, template, hit.pose @ similarity(1, hit.angle), shapes)
-            found = Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
-            if found.correlation > known.correlation:
-                self._rough[hit.entry.impression] = found
-                self._exact.pop(hit.entry.impression, None)
+        if not (self._stages.search and (known := self.rough(hit))):
+            return
+        key, small, template = hit.entry.impression, self._ink.small, known.template
+        if not self._search or self._search[0] is not hit:
+            self._search = hit, Search(small, template, hit.pose @ similarity(1, hit.angle))
+        start = self._search[1].best(shapes)
+        found = Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
+        gain, shift = found.correlation - known.correlation, found.transform - known.transform
+        if gain > CLOSE_CALL:
+            self._rough[key] = found
+            self._exact.pop(key, None)
+        elif gain > -CLOSE_CALL and np.abs(shift).max() > SAME_POSE and (exact := self.exact(hit)):
+            # Concentric rims fit as well one rim off. Only the lettering, at full size, shows which is right.
+            if (refined := self._refined(found)).correlation > exact.correlation:
+                self._rough[key], self._exact[key] = found, refined
 
     def exact(self, hit: Hit) -> Fit | None:
         key = hit.entry.impression
         if key not in self._exact and (rough := self.rough(hit)):
-            exact = refine(self._ink.full, rough.template.fine_cells, rough.transform, FINE_STEPS)
-            self._exact[key] = Fit(hit, rough.template, *exact)
-        return self._exact.get(key)
+            self._exact[key] = self._refined(rough)
+        fit = self._exact.get(key)
+        return fit and fit._replace(hit=hit)  # It may have been ranked again since.
+
+    def _refined(self, rough: Fit) -> Fit:
+        exact = refine(self._ink.full, rough.template.fine_cells, rough.transform, FINE_STEPS)
+        return Fit(rough.hit, rough.template, *exact)

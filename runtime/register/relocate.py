@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from runtime.config import Relocation
-from runtime.register.fit import Registration
+from runtime.register.fit import Fit, Registration
 from runtime.register.search import TILTS
 from runtime.retrieve.align import Aligned, circle_of
 from runtime.retrieve.hits import Hit, merged
@@ -23,6 +23,20 @@ NEAR_GUESSES = np.array([*_ring(6, 0.09, 0), (0, 0, 0.1), (0, 0, -0.1)], np.floa
 FAR_GUESSES = np.array([*NEAR_GUESSES * 1.4, *_ring(8, 0.27, -0.22)], np.float32)
 
 
+def _lies_right(hit: Hit, registration: Registration, least: float, config: Relocation) -> bool:
+    """Where only the rims agree, the exact fit falls well below the rough one."""
+    rough = registration.correlation(hit)
+    exact = registration.exact(hit) if rough >= least else None
+    return exact is not None and exact.correlation >= min(config.good_fit, rough - config.slipped)
+
+
+def _found(hit: Hit, registration: Registration, config: Relocation) -> Fit | None:
+    """Fine lettering shows only in the exact fit."""
+    rough = registration.correlation(hit)
+    exact = registration.exact(hit) if rough >= config.poor_fit else None
+    return exact if exact and (rough >= config.good_fit or exact.correlation >= config.fine_fit) else None
+
+
 def relocate(
     query: Aligned, hits: list[Hit], registration: Registration, rank: Rank, config: Relocation, guess: bool
 ) -> list[Hit]:
@@ -33,19 +47,29 @@ def relocate(
     x, y, radius = query.circle.tolist()
     cut_off = max(abs(x), abs(y)) + radius > config.cut_off
     leader, sure = hits[0], query.uncertainty <= config.sure_circle and not cut_off
-    found = registration.correlation(leader) >= (config.good_fit if sure else config.snug_fit)
     # With a sure circle on the query, it can still be the template's that is off.
     lead = leader.similarity - (hits[1].similarity if hits[1:] else 0)
-    if not found and (not sure or leader.similarity >= config.promising or lead >= config.clear_lead):
+    promising = not sure or leader.similarity >= config.promising or lead >= config.clear_lead
+    if promising and not _lies_right(
+        leader, registration, config.good_fit if sure else config.snug_fit, config
+    ):
         registration.search(leader)
-        if guess and config.faint_fit < registration.correlation(leader) < config.good_fit:
+        if (
+            guess
+            and registration.correlation(leader) > config.faint_fit
+            and not _found(leader, registration, config)
+        ):
             registration.search(leader, TILTS)
-    if (fit := registration.rough(leader)) and fit.correlation >= config.good_fit:
+    if fit := _found(leader, registration, config):
         # Any template of the seal's layout shows where the seal lies.
         circle = circle_of(fit.transform)
         if np.abs(circle - circle_of(leader.pose)).max() > config.moved * radius:
             hits = merged(hits + rank([circle]))
-            if fit.correlation < config.snug_fit:  # From afar, a search can settle on a form's rules alone.
+            # From afar, a search can settle on a form's rules alone.
+            if (
+                config.good_fit <= registration.correlation(hits[0]) < config.snug_fit
+                or hits[0].entry != leader.entry
+            ):
                 registration.search(hits[0])
         return hits
     if not guess:

@@ -26,17 +26,20 @@ TILTS = np.array(
 )
 
 
-def search(
-    small: np.ndarray, template: Template, transform: np.ndarray, shapes: np.ndarray = SIZES
-) -> np.ndarray:
-    """Find the template although the locator was misled, as it is by a seal with a part missing."""
-    side = len(template.half)
-    wider = side + 2 * REACH
-    around = dark_view(small, transform @ similarity(wider / side), wider)
-    corners = template.coarse_cells.corners
-    fits = _shift_fits(_strokes(around), _strokes(template.half), corners)
-    shape, x, y = _best_pose(fits, corners, side, shapes)
-    return np.asarray(transform @ similarity(1, 0, x * 2 / side, y * 2 / side) @ shapes[shape])
+class Search:
+    """Finds the template although the locator was misled, as it is by a seal with a part missing."""
+
+    def __init__(self, small: np.ndarray, template: Template, start: np.ndarray) -> None:
+        self._side, self._corners, self.start = len(template.half), template.coarse_cells.corners, start
+        wider = self._side + 2 * REACH
+        around = dark_view(small, start @ similarity(wider / self._side), wider)
+        self._fits = _shift_fits(_strokes(around), _strokes(template.half), self._corners)
+
+    def best(self, shapes: np.ndarray) -> np.ndarray:
+        shape, x, y = _best_pose(self._fits, self._corners, self._side, shapes)
+        return np.asarray(
+            self.start @ similarity(1, 0, x * 2 / self._side, y * 2 / self._side) @ shapes[shape]
+        )
 
 
 def _strokes(ink: np.ndarray) -> np.ndarray:

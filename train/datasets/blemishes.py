@@ -14,7 +14,7 @@ def blemished(random: Random, ink: np.ndarray, broad: bool) -> tuple[np.ndarray,
     """Now and then blurred, inked anew or signed; and that signature. `broad` tells of the die's strokes."""
     if random.random() < 0.06:
         ink = cv2.GaussianBlur(ink, (0, 0), random.uniform(0.6, 1.3))
-    elif random.random() < (0.16 if broad else 0.05):
+    elif random.random() < (0.16 if broad else 0.08):
         ink = _reinked(random, ink, broad)
     return _written_over(random, ink) if random.random() < 0.1 else (ink, None)
 

@@ -7,24 +7,26 @@ from train.networks.layers import block, planes
 
 TEMPLATE_SIDE = 192  # a multiple of 96: whole cells for registration, and for every level here
 CELL = 8
+ARBITER_SIDE = 96
 
 
 class Verifier(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int = 1) -> None:
         super().__init__()
+        few, some, many = 32 * width, 64 * width, 96 * width
         # Each step takes 6 x 8 pixels, which are packed in fours.
-        self.strokes = nn.Sequential(block(8, 64, (6, 2), (4, 1)), block(64, 32, 1, 1, 0))
-        self.mix = block(96, 32, 1, 1, 0)
-        self.compare = block(32, 32)
-        self.reconsider = block(32, 32)
-        self.reduce = block(32, 64, (4, 3), 2, (1, 0))
-        self.weigh = nn.Sequential(block(64, 32, 1, 1, 0), block(32, 32), block(32, 64, 1, 1, 0))
+        self.strokes = nn.Sequential(block(8, 64, (6, 2), (4, 1)), block(64, few, 1, 1, 0))
+        self.mix = block(3 * few, few, 1, 1, 0)
+        self.compare = block(few, few)
+        self.reconsider = block(few, few)
+        self.reduce = block(few, some, (4, 3), 2, (1, 0))
+        self.weigh = nn.Sequential(block(some, few, 1, 1, 0), block(few, few), block(few, some, 1, 1, 0))
         # Only its surroundings tell an absent word from a faint patch, or lettering from a signature.
-        self.words = nn.Sequential(block(64, 64, 3, 2), block(64, 64))
-        self.lines = nn.Sequential(block(64, 96, 3, 2), block(96, 96), block(96, 64, 1, 1, 0))
-        self.context = block(64, 64)
-        self.judge = nn.Sequential(block(64, 32, 1, 1, 0), block(32, 32), block(32, 64, 1, 1, 0))
-        self.maps = nn.Conv2d(64, 5, 1)
+        self.words = nn.Sequential(block(some, some, 3, 2), block(some, some))
+        self.lines = nn.Sequential(block(some, many, 3, 2), block(many, many), block(many, some, 1, 1, 0))
+        self.context = block(some, some)
+        self.judge = nn.Sequential(block(some, few, 1, 1, 0), block(few, few), block(few, some, 1, 1, 0))
+        self.maps = nn.Conv2d(some, 5, 1)
         nn.init.constant_(self.maps.bias, -3)  # type: ignore[arg-type]
 
     def forward(self, query: Tensor, template: Tensor) -> Tensor:
@@ -41,3 +43,24 @@ class Verifier(nn.Module):
             cells + self.judge(cells + nn.functional.interpolate(context, scale_factor=2.0))
         )
         return maps.float()
+
+
+class Arbiter(Verifier):
+    """Twice as wide, for a window on each place that leaves a pair in doubt."""
+
+    def __init__(self) -> None:
+        super().__init__(2)
+
+    @torch.no_grad()
+    def grow_from(self, verifier: Verifier) -> None:
+        """Start with the verifier's answers: its channels come first, and take nothing from the new ones yet."""
+        own = self.state_dict()
+        for name, known in verifier.state_dict().items():
+            if known.ndim == 4:
+                groups = 3 if name.startswith("mix") else 1
+                rows, known = own[name][: len(known)].zero_(), known.unflatten(1, (groups, -1))
+                rows.unflatten(1, (groups, -1))[:, :, : known.shape[2]] = known
+                if len(new := own[name][len(known) :]):  # as large as the others, to learn at their pace
+                    new *= rows.flatten(1).norm(dim=1).mean() / new.flatten(1).norm(dim=1).mean()
+            elif known.ndim == 1:
+                own[name][: len(known)] = known
