@@ -16,6 +16,7 @@ from benchmarks import (
     grouping,
     headline,
     interfaces,
+    look_alikes,
     pages,
     precision,
     reading,
@@ -38,6 +39,7 @@ from train.papers import SsNetRecipe
 SUITES = {
     "headline": headline.headline,
     "registries": registries.registries,
+    "look-alikes": look_alikes.look_alike_pairs,
     "speed": speed.speed,
     "stages": stages.stages,
     "peers": versus.versus,

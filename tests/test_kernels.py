@@ -12,7 +12,7 @@ from runtime.imaging.geometry import scale_of, similarity
 from runtime.imaging.ink import make_ink_image
 from runtime.imaging.shrink import shrink
 from runtime.imaging.warp import warp
-from runtime.register.search import search
+from runtime.register.search import SIZES, Search
 from runtime.register.template import Template, pack
 from runtime.retrieve.align import TEMPLATE_REACH, Aligned, circle_of, pose_of
 from runtime.retrieve.shortlist import shortlist
@@ -69,9 +69,8 @@ def test_the_search_finds_a_template_from_a_wrong_circle(seed):
     aligned = Template(
         pack(Aligned(template(NAMES[0]), canvas, np.float32([0, 0, 1 / TEMPLATE_REACH]), 0), 192)
     )
-    found = search(
-        canvas.small, aligned, similarity(*draw.uniform([0.88, -5, -0.15, -0.15], [1.15, 5, 0.15, 0.15]))
-    )
+    start = similarity(*draw.uniform([0.88, -5, -0.15, -0.15], [1.15, 5, 0.15, 0.15]))
+    found = Search(canvas.small, aligned, start).best(SIZES)
     assert abs(scale_of(found) - 1) < 0.04 and np.abs(found[:2, 2]).max() < 0.03
 
 

@@ -65,6 +65,19 @@ def signature_layer(random: Random, shape: tuple[int, int], radius: float) -> np
     return layer
 
 
+def cursive_layer(random: Random, shape: tuple[int, int], radius: float) -> np.ndarray:
+    """A name in one smooth stroke of a few tall loops, which has the size and the even ink of a word stamp."""
+    layer, along = np.zeros(shape, np.uint8), np.linspace(-1, 1, 240)
+    pace, slant, tall = random.uniform(7, 22), random.uniform(0, 0.6), random.uniform(0.15, 0.45)
+    waves = [
+        np.sin(along * pace * share + random.uniform(0, 6.3)) for share in (1, 1, random.uniform(0.3, 1.7))
+    ]
+    y = (waves[0] + waves[2] * random.uniform(0.2, 0.9)) * tall * (1 - along * random.uniform(0, 0.5))
+    x = along * random.uniform(0.7, 1.5) + waves[1] * random.uniform(0.05, 0.25) - y * slant
+    draw([Shape((np.stack([x, y], 1),), random.uniform(0.015, 0.05), closed=False)], layer, radius)
+    return layer
+
+
 def with_rubber_edge(random: Random, face: np.ndarray) -> np.ndarray:
     """The die's face with stray ink from the edge of the rubber that it is mounted on."""
     left, top, width, height = cv2.boundingRect(face)

@@ -199,9 +199,10 @@ class Printer:
     def code(self, y: float) -> float:
         """A bar code or a QR code."""
         bars, side = self.random.random() < 0.4, round(self.random.uniform(12, 30) * self.unit)
-        bits = np.random.default_rng(self.random.getrandbits(32)).integers(
-            0, 2, (1, 70) if bars else (29, 29), np.uint8
-        )
+        shape = (1, 70) if bars else (self.random.choice([21, 25, 29, 37]),) * 2
+        bits = np.random.default_rng(self.random.getrandbits(32)).integers(0, 2, shape, np.uint8)
+        for corner in [] if bars else [bits, bits[::-1], bits[:, ::-1]]:  # its three finders
+            corner[:8, :8], corner[:7, :7], corner[1:6, 1:6], corner[2:5, 2:5] = 0, 1, 0, 1
         patch = cv2.resize(
             bits * 255, (side * 2, side // 2) if bars else (side, side), interpolation=cv2.INTER_NEAREST
         )
@@ -240,7 +241,7 @@ class Printer:
             self.code,
         ]
         while y < end:
-            y = random.choices(blocks, [25, 35, 22, 14, 10, 8, 2])[0](y) + self.em * random.choice(
+            y = random.choices(blocks, [25, 35, 22, 14, 10, 8, 4])[0](y) + self.em * random.choice(
                 [0.6, 1, 1.5, 3, 6]
             )
         if y < height * 0.9 and random.random() < 0.6:  # a footer

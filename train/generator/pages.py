@@ -187,7 +187,8 @@ class Paper:
     def sign(self, middle: Place) -> None:
         random = self.random
         radius = random.uniform(6, 22) * self.unit
-        strokes = clutter.signature_layer(random, (int(radius * 3) + 2, int(radius * 4) + 2), radius)
+        write = clutter.signature_layer if random.random() < 0.65 else clutter.cursive_layer
+        strokes = write(random, (int(radius * 3) + 2, int(radius * 4) + 2), radius)
         if strokes.any() and random.random() < 0.4:  # a flourish around it
             centre = tuple(round(np.flatnonzero(strokes.any(axis=axis)).mean()) for axis in (0, 1))
             axes = round(radius * random.uniform(0.5, 1.1)), round(radius * random.uniform(0.2, 0.5))

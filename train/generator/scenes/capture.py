@@ -85,8 +85,12 @@ def screenshot(stock: Stock, page: StampedPage, printer_sheet: np.ndarray) -> St
     for top in (0, height - bar):
         image[top : top + bar] = random.choice([stock.colour(), [245] * 3, [50] * 3])
         icon = cv2.resize(stock.logo().die.face, (bar * 2 // 3,) * 2, interpolation=cv2.INTER_AREA) > 128
-        for left in random.sample(range(0, width - bar, bar), random.randint(0, 6)):
-            image[top + bar // 6 :, left:][: len(icon), : len(icon)][icon] = random.randint(0, 255)
+        places, in_a_row = range(bar // 4, width - bar, bar), random.random() < 0.5
+        for left in (
+            places[: random.randint(3, 14)] if in_a_row else random.sample(places, random.randint(0, 6))
+        ):
+            shade = stock.colour() if in_a_row else random.randint(0, 255)
+            image[top + bar // 6 :, left:][: len(icon), : len(icon)][icon] = shade
     scale = min(width / page.image.shape[1], (height - 2 * bar) / len(page.image)) * random.uniform(0.8, 1)
     shown = cv2.resize(page.image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     left, top = (width - shown.shape[1]) // 2, bar + round((height - 2 * bar - len(shown)) * random.random())
