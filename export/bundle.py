@@ -33,6 +33,7 @@ OUTPUTS = {
     "encoder": ["spectrum", "vector"],
     "verifier": ["maps"],
     "patch_verifier": ["cells"],
+    "arbiter": ["maps"],
     "detector": ["maps"],
     "box_classifier": ["marked"],
     "ss_net": ["features"],

@@ -49,7 +49,7 @@ KINDS = {
     "one word": Kind(0.1, 0, -0.3),
     "re-cut": Kind(1, 0.5, -0.35),
     "typeface": Kind(0.3, 0.3, -0.2),
-    "another name": Kind(0, -4.5, 0),
+    "another name": Kind(0, -3, 0),
     "other lettering": Kind(0, -0.7, -0.3),
     "stranger": Kind(-8, 0, 0),
 }
@@ -109,7 +109,7 @@ def trials(folder: Path, designs: int) -> Iterator[tuple[str, dict[str, float]]]
             (case,) = matcher.match(queries, index.table(), [] if kind == "stranger" else [name])
             verdicts = case.by_name()
             if verdict := next(iter(verdicts.values()), None) if kind == "stranger" else verdicts.get(name):
-                yield kind, features(verdict.comparison, bundle.config)
+                yield kind, features(verdict.comparison)
 
 
 def _newton(columns: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:

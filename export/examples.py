@@ -15,7 +15,7 @@ from runtime.retrieve.unwrap import unwrap
 from runtime.samples import SAMPLES
 from runtime.verify.patches import cut_patches
 from train.networks.patch_verifier import PATCH
-from train.networks.verifier import TEMPLATE_SIDE
+from train.networks.verifier import ARBITER_SIDE, TEMPLATE_SIDE
 from train.tasks.views import retoned, small_view
 
 VIEWS = 4
@@ -58,10 +58,16 @@ def examples() -> dict[str, dict[str, np.ndarray]]:
         for corner in corners
     ]
     tiles += [tile_of(one, np.array([0, 0, *one.shape[1::-1]]), 1, DetectionConfig()) for one in images]
+    pairs = {"query": np.stack(templates), "template": np.stack(others)}
+    middle = slice((TEMPLATE_SIDE - ARBITER_SIDE) // 2, (TEMPLATE_SIDE + ARBITER_SIDE) // 2)
     return {
         "locator": {"small": small},
         "encoder": {"unwrapped": np.array(list(map(unwrap, small, circles)))},
-        "verifier": {"query": np.stack(templates), "template": np.stack(others)},
+        "verifier": pairs,
+        "arbiter": {
+            side: np.concatenate([inks[:, middle, :ARBITER_SIDE], inks[:, -ARBITER_SIDE:, middle]])
+            for side, inks in pairs.items()
+        },
         "patch_verifier": {"query": close[0], "template": close[1]},
         "box_classifier": {"tile": np.stack([retoned(random, tile) for tile in tiles])},
         "detector": {

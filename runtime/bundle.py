@@ -11,7 +11,7 @@ from typing import Any
 from runtime.config import Config, read_config
 from runtime.errors import ModelError
 
-FORMAT = 3
+FORMAT = 4
 DEFAULT = Path(__file__).with_name("model")
 KINDS = ("sealmatch", "ss-net", "trademark")
 MANIFEST = "manifest.json"

@@ -68,6 +68,7 @@ class Matching:
     challenges: int = 31  # the most runners-up that are verified
     noise: float = 0.06  # what wear alone does to a cell's correlation
     better: float = 0.05  # the advantage that shows a runner-up to fit better
+    plainly_better: float = 1  # the least where the leader is plainly another seal
     plainly_worse: float = 2.5  # the disadvantage that rules one out
 
 
@@ -90,8 +91,16 @@ class Comparison:
     patch_weight: float = 0.7  # its say in the peak's logit
     beside: float = 0.4  # added to the logit of a word beside the seal, where wear raises few false alarms
     clean_fit: float = 0.8  # A pair that fits better has little wear...
-    clean_gain: float = 12  # ...and its worst logit rises by this times the excess.
-    added: float = 0  # added to the logit of an added or removed word
+    clean_gain: float = 12  # ...and its logits of replaced strokes rise by this times the excess.
+    added: float = 0.5  # added to the logit of an added or removed word
+
+
+@dataclass(frozen=True)
+class Arbitration:
+    least: float = -1.8  # The arbiter sees a pair whose worst logit is above this...
+    most: float = 4  # ...and below this.
+    replaced: float = 0.3  # its say in the logit of replaced strokes, which the patch verifier has revised...
+    added: float = 0.8  # ...and in that of added ones
 
 
 @dataclass(frozen=True)
@@ -134,6 +143,7 @@ class Stages:
     runners_up: bool = True
     duels: bool = True
     patch_verifier: bool = True
+    arbiter: bool = True
     wide_view: bool = True
     lone_glyphs: bool = True
     consensus: bool = True
@@ -146,6 +156,7 @@ class Config:
     matching: Matching = field(default_factory=Matching)
     duel: Duel = field(default_factory=Duel)
     comparison: Comparison = field(default_factory=Comparison)
+    arbitration: Arbitration = field(default_factory=Arbitration)
     glyphs: Glyphs = field(default_factory=Glyphs)
     lettering: Lettering = field(default_factory=Lettering)
     calibration: Calibration = field(default_factory=Calibration)

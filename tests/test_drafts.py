@@ -18,7 +18,9 @@ NAME = "chinese-company"
 def large_page(stamp, side):
     """A4 at 300 dpi, with an odd width."""
     page = np.full((3508, 2479, 3), 255, np.uint8)
-    page[2200 : 2200 + side, 1400 : 1400 + side] = cv2.resize(stamp, (side, side), interpolation=cv2.INTER_AREA)
+    page[2200 : 2200 + side, 1400 : 1400 + side] = cv2.resize(
+        stamp, (side, side), interpolation=cv2.INTER_AREA
+    )
     return page
 
 
@@ -36,7 +38,8 @@ def on_its_side(page):
 
 @pytest.mark.parametrize("side", [200, 560])
 @pytest.mark.parametrize(
-    "save", [saved, on_its_side, lambda page: saved(page, mode="L"), lambda page: saved(page, "PDF", resolution=300)]
+    "save",
+    [saved, on_its_side, lambda page: saved(page, mode="L"), lambda page: saved(page, "PDF", resolution=300)],
 )
 def test_a_draft_gives_the_names_and_boxes_of_the_page(recognizer, save, side):
     page = large_page(scan(NAME), side)

@@ -44,7 +44,9 @@ def test_a_hidden_digit_names_neither(number):
         for enrolled in (413, 418):
             recognizer.enroll(str(enrolled), licence(enrolled, colour=BLACK))
         x, y, width, height = cv2.boundingRect(cv2.absdiff(licence(413), licence(418))[..., 2])
-        hidden = cv2.rectangle(licence(number, colour=BLACK), (x - 2, y - 1), (x + width, y + height), BLACK, -1)
+        hidden = cv2.rectangle(
+            licence(number, colour=BLACK), (x - 2, y - 1), (x + width, y + height), BLACK, -1
+        )
         (seal,) = recognizer.identify(turned(hidden, 40))
         assert seal.decision == "review" and {one.name for one in seal.candidates} == {"413", "418"}
         assert not any(recognizer.verify(name, turned(hidden, 40)) for name in ("413", "418"))

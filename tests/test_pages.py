@@ -296,7 +296,7 @@ def test_a_printed_logo_is_reported_only_if_enrolled_or_asked_for(crops_of):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_scene_has_true_boxes_that_detection_mostly_finds(crops_of, kind):
-    pages = [scene(number, held_out=True, kind=kind) for number in range(3)]
+    pages = [scene(number, held_out=True, kind=kind) for number in range(6)]
     each, others = zip(*(tally(page, stamps(crops_of(page.image, "page"))) for page in pages), strict=True)
     found = [hit for hits in each for hit in hits]
-    assert found.count(False) <= 1 + len(found) / 3 and sum(others) <= 4 + len(found) / 10
+    assert found.count(False) <= 2 + len(found) / 3 and sum(others) <= 6 + len(found) / 10

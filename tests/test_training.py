@@ -80,6 +80,18 @@ def test_a_checkpoint_keeps_the_weights_that_did_best_on_held_out_data(tmp_path,
     )
 
 
+def test_a_blend_lies_between_its_runs_and_overwrites_neither(tmp_path):
+    tuned = load_network("locator").state_dict()
+    torch.save({"weights": tuned}, tmp_path / "locator.pt")
+    for output, status in ((tmp_path / "blend", 0), (tmp_path, 1)):
+        assert (
+            run("blend", "locator", tmp_path, "--share", 0.25, "--run", output, module="train").returncode
+            == status
+        )
+    start, blended = (load_network("locator", one).votes.weight for one in (SHIPPED, tmp_path / "blend"))
+    assert torch.allclose(blended, 0.75 * start + 0.25 * tuned["votes.weight"], atol=1e-6)
+
+
 def test_no_run_overwrites_the_shipped_weights():
     process = run("finetune", "seals", "--run", SHIPPED, module="train")
     assert process.returncode == 1 and "shipped weights" in process.stderr

@@ -17,7 +17,7 @@ from train.datasets import seal48
 from train.datasets.folders import read_crops
 from train.generator.fonts import MissingFontError
 from train.loop import Schedule, fit
-from train.runs import SHIPPED, load_network
+from train.runs import SHIPPED, blend, load_network
 from train.tasks.finetune import finetuning, read_impressions
 
 
@@ -30,6 +30,10 @@ def _fit(options: argparse.Namespace) -> None:
     for name in options.networks:
         schedule = Schedule(options.steps or recipe.STEPS[name], options.rate, options.seed)
         recipe.fit_network(name, options.pool, options.run, schedule, options.device, options.start)
+
+
+def _blend(options: argparse.Namespace) -> None:
+    blend(options.network, options.tuned, options.start, options.share, options.run)
 
 
 def _all(options: argparse.Namespace) -> None:
@@ -105,6 +109,18 @@ def _parser() -> argparse.ArgumentParser:
     fitting.add_argument("--steps", type=int, help=f"default: {recipe.STEPS}")
     fitting.add_argument("--rate", type=float, default=recipe.RATE)
     fitting.set_defaults(command=_fit)
+
+    blending = commands.add_parser("blend", parents=[common], help="keep only a share of further training")
+    blending.add_argument("network", choices=recipe.STEPS)
+    blending.add_argument("tuned", type=Path, metavar="RUN")
+    blending.add_argument(
+        "--share", type=float, default=0.5, help="0 keeps the start, and 1 the tuned weights"
+    )
+    blending.add_argument(
+        "--start", type=Path, default=SHIPPED, metavar="FOLDER", help="default: the shipped run"
+    )
+    blending.add_argument("--run", required=True, type=Path, metavar="FOLDER", help="for the result")
+    blending.set_defaults(command=_blend)
 
     tuning = commands.add_parser(
         "finetune", parents=[common, training], help="tune the encoder to your own crops"

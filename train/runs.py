@@ -52,3 +52,14 @@ def load_network(name: str, *folders: Path, device: str = "cpu") -> Any:
         if folders:
             raise FileNotFoundError(f"no {name} weights in {' or '.join(map(str, folders))}")
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def blend(name: str, tuned: Path, start: Path, share: float, run: Path) -> None:
+    """Write weights that go only `share` of the way from those of `start` to those that were tuned from them."""
+    before, after = (load_network(name, folder).state_dict() for folder in (start, tuned))
+    weights = {key: (value + share * (after[key] - value)).to(value.dtype) for key, value in before.items()}
+    training = read_checkpoint(name, tuned).get("training", {}) | {"share": share}
+    if (path := run / f"{name}.pt").exists():
+        raise ModelError(f"{path}: exists already; name another run")
+    run.mkdir(parents=True, exist_ok=True)
+    torch.save({"weights": weights, "training": training}, path)

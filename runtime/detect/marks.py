@@ -14,7 +14,7 @@ from runtime.detect.tiles import TILE, tile_of
 from runtime.io.page import Page
 
 SAME = 0.5  # the least intersection over union of two boxes of one mark
-INSIDE = 0.65  # the least share of a box that lies in another, of which it is then a part
+INSIDE = 0.6  # the least share of a box that lies in another, of which it is then a part
 
 
 def find_marks(backend: Backend, page: Page, config: DetectionConfig) -> list[Mark]:

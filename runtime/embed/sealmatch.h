@@ -6,7 +6,7 @@
 extern "C" {
 #endif
 
-/* Such as "0.4.0". */
+/* Such as "0.5.0". */
 const char *sealmatch_version(void);
 
 /* BEGIN API */

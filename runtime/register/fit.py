@@ -73,9 +73,10 @@ class Registration:
         if gain > CLOSE_CALL:
             self._rough[key] = found
             self._exact.pop(key, None)
-        elif gain > -CLOSE_CALL and np.abs(shift).max() > SAME_POSE and (exact := self.exact(hit)):
+        elif gain > -CLOSE_CALL and np.abs(shift).max() > SAME_POSE:
             # Concentric rims fit as well one rim off. Only the lettering, at full size, shows which is right.
-            if (refined := self._refined(found)).correlation > exact.correlation:
+            exact, refined = self.exact(hit), self._refined(found)
+            if exact and refined.correlation > exact.correlation:
                 self._rough[key], self._exact[key] = found, refined
 
     def exact(self, hit: Hit) -> Fit | None:

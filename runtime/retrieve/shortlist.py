@@ -12,6 +12,7 @@ LEAST_BEHIND, FAR_BEHIND = 0.15, 0.45
 BINS = 2048
 SCANNED = 4096  # In a larger gallery, only so many rows are scanned...
 SCANNED_SHARE = 1 / 64  # ...or this share, if that is more: those whose signs agree best.
+WIDER = 16  # times as many, if none stands out: the signs of a covered seal tell little
 SAMPLING = 16
 AHEAD = 24  # Scattered rows are asked for this many early.
 EACH_BYTE = np.uint64(0x0101010101010101)
@@ -87,5 +88,9 @@ def shortlist(
 ) -> np.ndarray:
     count = len(vectors)
     wanted = max(SCANNED, int(count * SCANNED_SHARE))
-    rows = np.arange(count) if count <= 2 * wanted else nearest_signs(query, signs, count, wanted)
-    return best_rows(query, rows, vectors, scales, least)
+    for width in (wanted, WIDER * wanted):
+        rows = np.arange(count) if count <= 2 * width else nearest_signs(query, signs, count, width)
+        best = best_rows(query, rows, vectors, scales, least)
+        if len(rows) == count or len(best) < SHORTLIST:
+            break
+    return best

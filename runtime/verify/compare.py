@@ -15,7 +15,7 @@ from runtime.imaging.shrink import halve
 from runtime.imaging.warp import view
 from runtime.register.fit import Fit
 from runtime.register.template import TO_WIDE, WIDE, reaches_outside
-from runtime.verify import patches
+from runtime.verify import patches, window
 from runtime.verify.glyphs import lone_glyphs
 from runtime.verify.legibility import legibility
 from runtime.verify.lettering import only_frame_agrees
@@ -64,6 +64,7 @@ class Comparer:
         self._backend, self._networks = backend, bundle.networks
         self._config, self._stages = bundle.config.comparison, bundle.config.stages
         self._lettering, self._glyphs = bundle.config.lettering, bundle.config.glyphs
+        self._arbitration = bundle.config.arbitration
 
     def compare(self, pairs: Sequence[Pair]) -> list[Comparison]:
         """The verifier sees each pair whole. A pair that could still match then gets further looks."""
@@ -84,9 +85,14 @@ class Comparer:
         plausible = [place for place, one in enumerate(comparisons) if one.differing < self._config.hopeless]
         if self._stages.patch_verifier:
             self._look_closely([(pairs[place], maps[place].replaced) for place in plausible])
-            for place in plausible:
-                comparisons[place] = replace(comparisons[place], suspicion=self._suspicion(maps[place]))
+        if self._stages.arbiter:
+            self._arbitrate(
+                [(views[place], pairs[place].fit.template.ink, maps[place]) for place in plausible]
+            )
         for place in plausible:
+            comparisons[place] = replace(
+                comparisons[place], suspicion=self._weighed(maps[place], pairs[place].fit)
+            )
             self._mark_glyphs(comparisons[place].suspicion, views[place], pairs[place].fit.template.ink)
         wider = [place for place in plausible if self._stages.wide_view and pairs[place].reaches_outside()]
         for place, beside in zip(wider, self._look_beside([pairs[place] for place in wider]), strict=True):
@@ -114,15 +120,12 @@ class Comparer:
             for row, column in lone_glyphs(query, template, len(cells), self._glyphs):
                 cells[row, column] = max(cells[row, column], self._glyphs.suspicion)
 
-    def _suspicion(self, maps: Maps) -> np.ndarray:
-        return np.asarray(np.maximum(maps.replaced, maps.added + np.float32(self._config.added)))
-
     def _summed(self, fit: Fit, ink: np.ndarray, logits: np.ndarray) -> Comparison:
         template, cells = fit.template.full, fit.template.fine_cells
         visible, characters, differing = sums(logits, ink, template, cells.corners, cells.hessians)
         plausible = differing < self._config.hopeless
         only_frame = plausible and only_frame_agrees(ink, template, fit.hit.similarity, self._lettering)
-        suspicion, legible = self._suspicion(Maps(*logits)), legibility(ink, template)
+        suspicion, legible = Maps(*logits).suspicion, legibility(ink, template)
         return Comparison(fit, suspicion, None, visible, legible, characters, differing, only_frame)
 
     def _look_closely(self, pairs: Sequence[tuple[Pair, np.ndarray]]) -> None:
@@ -142,6 +145,26 @@ class Comparer:
             for (pair, cells), found in zip(pairs, peaks, strict=True):
                 patches.revise(cells, found, logits[start:], config.patch_weight, len(pair.fit.template.ink))
                 start += len(found)
+
+    def _arbitrate(self, pairs: Sequence[tuple[np.ndarray, np.ndarray, Maps]]) -> None:
+        """Revise the maps of each query and template where they leave the outcome in doubt."""
+        size = self._networks["arbiter"].outputs[0].shape[-1]
+        doubts = [
+            (inks, maps, place)
+            for *inks, maps in pairs
+            if (place := window.on_doubt(maps.suspicion, size, self._arbitration))
+        ]
+        cuts = [[window.cut(ink, place, len(maps.added)) for ink in inks] for inks, maps, place in doubts]
+        if cuts:
+            (logits,) = self._backend.run("arbiter", *map(np.array, zip(*cuts, strict=True)))
+            for (_, maps, place), opinion in zip(doubts, logits, strict=True):
+                window.revise(maps, place, Maps(*opinion), self._arbitration)
+
+    def _weighed(self, maps: Maps, fit: Fit) -> np.ndarray:
+        """The cleaner a pair, the less can wear excuse a stroke. A good fit tells nothing of ink between strokes."""
+        config = self._config
+        cleanness = max(0, fit.correlation - config.clean_fit) * config.clean_gain
+        return np.asarray(np.maximum(maps.replaced + cleanness, maps.added + config.added), np.float32)
 
     @staticmethod
     def _cleared(pair: Pair) -> np.ndarray:

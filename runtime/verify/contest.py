@@ -46,7 +46,7 @@ class Contest:
         config, (holder, *others) = self._config, self._case.by_name().values()
         if holder.resembles or self._case.hits[0].similarity >= self._prominent:
             return self._strongest(holder, -config.plainly_worse) or self._worn_look_alike(holder)
-        return self._strongest(holder, config.better) if len(others) < config.stranger_looks else None
+        return self._strongest(holder, config.plainly_better) if len(others) < config.stranger_looks else None
 
     def unsettled(self) -> bool:
         """Whether a name passes, and one that may fit as well is left unverified."""

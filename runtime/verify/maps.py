@@ -21,6 +21,10 @@ class Maps(NamedTuple):
     added: np.ndarray  # One die has lettering or an emblem here, and the other nothing.
     reworded: np.ndarray  # As chances, these add up to the number of characters that differ.
 
+    @property
+    def suspicion(self) -> np.ndarray:
+        return np.asarray(np.maximum(self.replaced, self.added))
+
 
 @kernel
 def _chances(logits: np.ndarray) -> np.ndarray:

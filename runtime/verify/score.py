@@ -21,14 +21,11 @@ class Verdict(NamedTuple):
         return self.comparison.fit.hit.entry.name
 
 
-def features(comparison: Comparison, config: Config) -> dict[str, float]:
-    """What the calibration weighs. The cleaner a pair, the less can wear excuse its worst place."""
-    cleanness = (
-        max(0, comparison.fit.correlation - config.comparison.clean_fit) * config.comparison.clean_gain
-    )
+def features(comparison: Comparison) -> dict[str, float]:
+    """What the calibration weighs."""
     return {
         "constant": 1,
-        "worst_place": min(10, max(-5, comparison.worst + cleanness)),
+        "worst_place": min(10, max(-5, comparison.worst)),
         "differing": math.log1p(comparison.differing),
         "characters": math.log1p(comparison.characters),
         "visible": comparison.visible,
@@ -47,7 +44,7 @@ def judge(comparison: Comparison, config: Config) -> Verdict:
     The chances multiply, so that none can make up for another: a forgery has the right layout, and
     a sparse stranger may cross none of the template's strokes.
     """
-    found, calibration, thresholds = features(comparison, config), config.calibration, config.thresholds
+    found, calibration, thresholds = features(comparison), config.calibration, config.thresholds
     same_layout = _chance(calibration.same_layout, found)
     resemblance = same_layout * _chance(calibration.same_wording, found)
     readable = comparison.visible >= thresholds.visible and comparison.legible >= thresholds.legible
