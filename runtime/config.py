@@ -61,6 +61,8 @@ class Matching:
     stranger_looks: int = 2  # the most runners-up. No more are ever verified.
     stranger_slack: float = 0.005  # in place of `fit_margin`, for one that must fit better
     layout_fit: float = 0.3  # A template that fits worse has another layout.
+    doubtful: float = 0.92  # Below this score, a name that has look-alikes...
+    wary_margin: float = 0.15  # ...has runners-up within this.
     sure: float = 0.985  # A lower score leaves room for a look-alike whose template is worn.
     worn_margin: float = 0.22  # Such a one may be this much less similar...
     worn_looks: int = 4  # ...and is among so many names.

@@ -71,7 +71,11 @@ class Examiner:
         against = []
         if own and own.passes:
             close = (other for other in verdicts.values() if rivals(own, other, thresholds))
-            against = [other for other in close if not self._matcher.same_die(own, other)]
+            # Among numbered seals, two templates more likely hide their numbers than show one die.
+            in_family = any(
+                other.resembles and not rivals(own, other, thresholds) for other in verdicts.values()
+            )
+            against = [other for other in close if in_family or not self._matcher.same_die(own, other)]
         hits = [hit for hit in case.hits if hit.entry.name == name]
         return self._seal(crop, case, [own, *against] if own else [], hits, evidence)
 

@@ -35,6 +35,8 @@ def read_pages(source: Source, first: int = 1, drafts: bool = False) -> Iterator
         elif isinstance(source, bytes | bytearray | memoryview):
             yield from _file_pages(io.BytesIO(source), len(source), None, max(1, first), drafts)
         elif isinstance(source, str | os.PathLike):
+            if "\0" in os.fspath(source):
+                raise InputError("the path has a NUL character")
             status = os.stat(source)
             if not stat.S_ISREG(status.st_mode):
                 raise InputError("not a file, nor a folder with images that can be read")

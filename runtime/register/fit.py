@@ -18,6 +18,7 @@ from runtime.retrieve.hits import Hit
 
 Templates = Callable[[int], Template | None]  # by impression; None if it has just been removed
 CLOSE_CALL = 0.05  # between two rough fits' correlations
+SAME_TURN = 3  # degrees, which refinement reaches
 SAME_POSE = 0.015  # about one pixel of the half-size ink
 
 
@@ -52,12 +53,21 @@ class Registration:
     def rough(self, hit: Hit) -> Fit | None:
         key, small = hit.entry.impression, self._ink.small
         if key not in self._rough and (template := self._templates(key)):
-            angle = hit.angle
+            angles = [hit.angle]
             if self._stages.hog:
                 layout = hog.layout_of(len(template.half))
-                angle = _corrected_angle(small, hit.pose, angle, template.histograms, layout)
-            start = hit.pose @ similarity(1, angle)
-            self._rough[key] = Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
+                corrected = _corrected_angle(small, hit.pose, hit.angle, template.histograms, layout)
+                # Evenly spaced lettering gives HOG a peak at every letter, so a large correction must prove itself.
+                angles = (
+                    [corrected]
+                    if abs((corrected - hit.angle + 180) % 360 - 180) < SAME_TURN
+                    else [corrected, hit.angle]
+                )
+            starts = (hit.pose @ similarity(1, angle) for angle in angles)
+            fits = (
+                Fit(hit, template, *refine(small, template.coarse_cells, one, COARSE_STEPS)) for one in starts
+            )
+            self._rough[key] = max(fits, key=lambda fit: fit.correlation)
         return self._rough.get(key)
 
     def search(self, hit: Hit, shapes: np.ndarray = SIZES) -> None:

@@ -62,7 +62,10 @@ class Contest:
         config, (first, *hits) = self._config, self._case.hits
         least = first.similarity - config.margin
         if holder.passes:
-            least = min(least, holder.comparison.fit.hit.similarity - config.crowd)
+            # In a family of look-alikes, a doubtful pass may be the wrong one's.
+            wary = holder.score < config.doubtful and len(self._case.by_name()) > 1
+            own = holder.comparison.fit.hit.similarity
+            least = min(least, own - (config.wary_margin if wary else config.crowd))
         elif first.similarity >= self._prominent:  # A firm's numbered seals are all one to the encoder.
             least = least if holder.resembles else max(least, self._prominent - config.stranger_margin)
         elif holder.resembles:

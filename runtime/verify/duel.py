@@ -28,7 +28,7 @@ def settle(case: Case, comparer: Comparer, config: Config) -> None:
             case.overrule(other, _refuted(other, holder, places, config))
         elif len(leads) and leads.max() < -config.duel.decisive:
             case.overrule(holder, _refuted(holder, holder, places, config))
-        elif len(leads) and leads.max() < config.duel.tie:
+        elif leads.max(initial=0) < config.duel.tie:  # also if the templates themselves show no difference
             case.overrule(other, other._replace(tied=True))
 
 
@@ -40,7 +40,9 @@ def _next_pair(case: Case, met: set[tuple[str, str]], config: Config) -> tuple[V
             if rival:  # It is ambiguous, whatever the rest would show.
                 return None
         # A template's own wear can fail it in some other place.
-        elif rival or (other.resembles and holder.score < config.matching.sure):
+        elif rival or (
+            other.resembles and (holder.score < config.matching.sure or other.score > config.thresholds.rival)
+        ):
             return holder, other
     return None
 
