@@ -14,7 +14,7 @@ Section = TypeVar("Section")
 class Thresholds:
     """See docs/decisions.md."""
 
-    match: float = 0.8  # the least score of a match
+    match: float = 0.81  # the least score of a match
     lead: float = 0.2  # the least by which it must beat another name that fails...
     rival: float = 0.6  # ...with a higher score than this
     review: float = 0.25  # the least score of a seal that resembles a template
@@ -101,7 +101,9 @@ class Comparison:
 class Arbitration:
     least: float = -1.8  # The arbiter sees a pair whose worst logit is above this...
     most: float = 4  # ...and below this.
-    replaced: float = 0.3  # its say in the logit of replaced strokes, which the patch verifier has revised...
+    replaced: float = (
+        0.1  # its say in the logit of replaced strokes, which the patch verifier has seen larger...
+    )
     added: float = 0.8  # ...and in that of added ones
 
 

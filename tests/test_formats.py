@@ -430,3 +430,8 @@ def test_random_damage_gives_a_result_or_an_error_and_never_another_name(recogni
             data[draw.randrange(draw.choice([200, len(data)]))] = draw.randrange(256)
         (result,) = recognizer.identify_many([bytes(data)])
         assert (result.error or result.pages) and {seal.name for seal in result.seals} <= {NAME, None}
+
+
+def test_a_path_with_a_nul_is_that_files_error(recognizer):
+    bad, good = recognizer.identify_many(["a\0b", scan(NAME)])
+    assert "NUL" in bad.error and verdicts(good.seals) == [("match", NAME)]

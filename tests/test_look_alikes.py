@@ -65,3 +65,12 @@ def test_crossed_out_numbered_stamps_never_get_a_neighbours_name():
                 cv2.putText(image, "carriage paid in full", (random.randrange(-90, 90), y), 2, 0.6, BLACK)
             names[str(number)] = recognizer.identify(turned(image, 30), mode="crop")[0].name
     assert all(found in (name, None) for name, found in names.items()) and any(names.values())
+
+
+def test_a_template_that_hides_its_number_does_not_verify_its_neighbours():
+    x, y, width, height = cv2.boundingRect(cv2.absdiff(licence(413), licence(418))[..., 2])
+    signed = cv2.rectangle(licence(413), (x - 2, y - 1), (x + width, y + height), BLACK, -1)
+    with Recognizer(None) as recognizer:
+        for name, image in (("413", signed), *((str(number), licence(number)) for number in (411, 412, 417))):
+            recognizer.enroll(name, image)
+        assert not recognizer.verify("413", turned(licence(417), 25))

@@ -1,13 +1,15 @@
 """Each optional stage of matching gets a case right that is wrong without it."""
 
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
 import pytest
-from support import lettered, template
+from support import lettered, needs_fonts, template
 
 from benchmarks.ablation import without
+from benchmarks.forgeries import lettered_designs
 from runtime import Recognizer
 from runtime.backends.cpu import CpuBackend
 from runtime.bundle import load_bundle
@@ -17,7 +19,10 @@ from runtime.register.fit import Registration
 from runtime.register.template import Template, pack
 from runtime.retrieve.align import align
 from runtime.retrieve.hits import Hit
+from train.generator import siblings
+from train.generator.artwork import cut
 from train.generator.attacks import turned
+from train.generator.impression import CLEAN, WORN, press
 
 
 @pytest.fixture
@@ -120,3 +125,44 @@ def test_other_impressions_outvote_one_that_hides_a_forged_place(on_and_off):
         return recognizer.identify(turned(licence(946358), 80))[0].name == "seal"
 
     assert on_and_off("consensus", forgery_matches) == (False, True)
+
+
+def evenly_lettered(text, rims=(128, 122, 92, 64)):
+    image = np.full((280, 280, 3), 255, np.uint8)
+    for radius in rims:
+        cv2.circle(image, (140, 140), radius, (180, 60, 30), 1 + (radius == rims[0]), cv2.LINE_AA)
+    for place, letter in enumerate(text):
+        alone = cv2.putText(
+            np.full_like(image, 255), letter, (134, 40), 2, 0.6, (180, 60, 30), 1, cv2.LINE_AA
+        )
+        turn = cv2.getRotationMatrix2D((140, 140), -360 * place / len(text), 1)
+        image = np.minimum(image, cv2.warpAffine(alone, turn, (280, 280), borderValue=(255,) * 3))
+    return image
+
+
+def test_evenly_spaced_lettering_is_not_laid_one_letter_off():
+    seal = evenly_lettered("NORDHAVEN BONDED HARBOUR HOUSE AND DOCKS 48 ")
+    with Recognizer(None) as recognizer:
+        recognizer.enroll("seal", seal)
+        names = [recognizer.identify(turned(seal, degrees))[0].name for degrees in range(0, 360, 4)]
+    assert names.count("seal") >= 89
+
+
+def test_the_arbiter_passes_fewer_added_words(on_and_off):
+    needs_fonts()
+    trials = []
+    for one in islice(lettered_designs(260_000), 60):
+        if changed := siblings.add_word(one.random, one.artwork):
+            dies = (one.die, CLEAN), (one.die, WORN), (cut(changed), WORN)
+            trials.append([press(one.random, die, each, one.colour).image for die, each in dies])
+
+    def margin(recognizer):
+        """Of genuine scans over forged ones."""
+        scores = [
+            [recognizer.compare(enrolled, one, mode="crop").seals[0].score for one in scans]
+            for enrolled, *scans in trials
+        ]
+        return -np.diff(np.mean(scores, axis=0)).item()
+
+    on, off = on_and_off("arbiter", margin)
+    assert on > off

@@ -23,15 +23,12 @@ def cut(ink: np.ndarray, window: Window, cells: int) -> np.ndarray:
 
 
 def revise(maps: Maps, window: Window, opinion: Maps, config: Arbitration) -> None:
-    """Move the verifier's logits towards the arbiter's, but not along a cut, where it sees only parts of strokes.
-
-    It cannot clear a replaced stroke, which the patch verifier has seen larger.
-    """
+    """Move the verifier's logits towards the arbiter's, but not along a cut, where it sees only parts of strokes."""
     rows, columns = (
         slice(int(span.start > 0), -1 if span.stop < len(maps.added) else None) for span in window
     )
     for own, second, weight in (
-        (maps.replaced, np.maximum(opinion.replaced, maps.replaced[window]), config.replaced),
+        (maps.replaced, opinion.replaced, config.replaced),
         (maps.added, opinion.added, config.added),
     ):
         own[window][rows, columns] += weight * (second - own[window])[rows, columns]
