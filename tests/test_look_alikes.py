@@ -1,5 +1,6 @@
 """Enrolled seals that differ in one character."""
 
+from itertools import islice
 from random import Random
 
 import cv2
@@ -7,9 +8,11 @@ import pytest
 from support import lettered, needs_fonts
 
 from benchmarks.ablation import without
+from benchmarks.forgeries import imitations, lettered_designs
 from benchmarks.look_alikes import look_alikes, outcomes_among
 from runtime import Recognizer
 from train.generator.attacks import turned
+from train.generator.impression import CLEAN, WORN, press
 
 BLACK = (30, 30, 30)
 
@@ -74,3 +77,20 @@ def test_a_template_that_hides_its_number_does_not_verify_its_neighbours():
         for name, image in (("413", signed), *((str(number), licence(number)) for number in (411, 412, 417))):
             recognizer.enroll(name, image)
         assert not recognizer.verify("413", turned(licence(417), 25))
+
+
+def test_a_seal_and_its_branch_with_one_more_character_are_told_apart():
+    needs_fonts()
+    decisions = []
+    with Recognizer(None) as recognizer:
+        for one in islice(lettered_designs(270_000), 30):
+            dies = [one.die, imitations(one).get("one character left out", one.die)]
+            for name, die in enumerate(dies):
+                recognizer.enroll(
+                    str(name), press(one.random, die, CLEAN).image, replace=True, force=True, mode="crop"
+                )
+            for name, die in enumerate(dies):
+                (seal,) = recognizer.identify(press(one.random, die, WORN).image, mode="crop")
+                assert seal.name in (str(name), None)
+                decisions.append(seal.code)
+    assert decisions.count("ambiguous") <= 6

@@ -51,24 +51,24 @@ class Registration:
         return fit.correlation if fit else 0
 
     def rough(self, hit: Hit) -> Fit | None:
-        key, small = hit.entry.impression, self._ink.small
+        key = hit.entry.impression
         if key not in self._rough and (template := self._templates(key)):
-            angles = [hit.angle]
-            if self._stages.hog:
-                layout = hog.layout_of(len(template.half))
-                corrected = _corrected_angle(small, hit.pose, hit.angle, template.histograms, layout)
-                # Evenly spaced lettering gives HOG a peak at every letter, so a large correction must prove itself.
-                angles = (
-                    [corrected]
-                    if abs((corrected - hit.angle + 180) % 360 - 180) < SAME_TURN
-                    else [corrected, hit.angle]
-                )
-            starts = (hit.pose @ similarity(1, angle) for angle in angles)
-            fits = (
-                Fit(hit, template, *refine(small, template.coarse_cells, one, COARSE_STEPS)) for one in starts
-            )
+            starts = (hit.pose @ similarity(1, angle) for angle in self._angles(hit, template))
+            fits = (self._roughly(hit, template, start) for start in starts)
             self._rough[key] = max(fits, key=lambda fit: fit.correlation)
         return self._rough.get(key)
+
+    def _angles(self, hit: Hit, template: Template) -> list[float]:
+        """Evenly spaced lettering gives HOG a peak at every letter, so a large correction must prove itself."""
+        if not self._stages.hog:
+            return [hit.angle]
+        layout = hog.layout_of(len(template.half))
+        corrected = _corrected_angle(self._ink.small, hit.pose, hit.angle, template.histograms, layout)
+        change = abs((corrected - hit.angle + 180) % 360 - 180)
+        return [corrected] if change < SAME_TURN else [corrected, hit.angle]
+
+    def _roughly(self, hit: Hit, template: Template, start: np.ndarray) -> Fit:
+        return Fit(hit, template, *refine(self._ink.small, template.coarse_cells, start, COARSE_STEPS))
 
     def search(self, hit: Hit, shapes: np.ndarray = SIZES) -> None:
         """Look for the template far from where the hit has it, and keep the better fit."""
@@ -77,8 +77,7 @@ class Registration:
         key, small, template = hit.entry.impression, self._ink.small, known.template
         if not self._search or self._search[0] is not hit:
             self._search = hit, Search(small, template, hit.pose @ similarity(1, hit.angle))
-        start = self._search[1].best(shapes)
-        found = Fit(hit, template, *refine(small, template.coarse_cells, start, COARSE_STEPS))
+        found = self._roughly(hit, template, self._search[1].best(shapes))
         gain, shift = found.correlation - known.correlation, found.transform - known.transform
         if gain > CLOSE_CALL:
             self._rough[key] = found

@@ -50,15 +50,11 @@ def relocate(
     # With a sure circle on the query, it can still be the template's that is off.
     lead = leader.similarity - (hits[1].similarity if hits[1:] else 0)
     promising = not sure or leader.similarity >= config.promising or lead >= config.clear_lead
-    if promising and not _lies_right(
-        leader, registration, config.good_fit if sure else config.snug_fit, config
-    ):
+    enough = config.good_fit if sure else config.snug_fit
+    if promising and not _lies_right(leader, registration, enough, config):
         registration.search(leader)
-        if (
-            guess
-            and registration.correlation(leader) > config.faint_fit
-            and not _found(leader, registration, config)
-        ):
+        glimpsed = guess and registration.correlation(leader) > config.faint_fit
+        if glimpsed and not _found(leader, registration, config):
             registration.search(leader, TILTS)
     if fit := _found(leader, registration, config):
         # Any template of the seal's layout shows where the seal lies.
@@ -66,10 +62,8 @@ def relocate(
         if np.abs(circle - circle_of(leader.pose)).max() > config.moved * radius:
             hits = merged(hits + rank([circle]))
             # From afar, a search can settle on a form's rules alone.
-            if (
-                config.good_fit <= registration.correlation(hits[0]) < config.snug_fit
-                or hits[0].entry != leader.entry
-            ):
+            loose = config.good_fit <= registration.correlation(hits[0]) < config.snug_fit
+            if loose or hits[0].entry != leader.entry:
                 registration.search(hits[0])
         return hits
     if not guess:

@@ -30,7 +30,7 @@ class Search:
     """Finds the template although the locator was misled, as it is by a seal with a part missing."""
 
     def __init__(self, small: np.ndarray, template: Template, start: np.ndarray) -> None:
-        self._side, self._corners, self.start = len(template.half), template.coarse_cells.corners, start
+        self._side, self._corners, self._start = len(template.half), template.coarse_cells.corners, start
         wider = self._side + 2 * REACH
         around = dark_view(small, start @ similarity(wider / self._side), wider)
         self._fits = _shift_fits(_strokes(around), _strokes(template.half), self._corners)
@@ -38,7 +38,7 @@ class Search:
     def best(self, shapes: np.ndarray) -> np.ndarray:
         shape, x, y = _best_pose(self._fits, self._corners, self._side, shapes)
         return np.asarray(
-            self.start @ similarity(1, 0, x * 2 / self._side, y * 2 / self._side) @ shapes[shape]
+            self._start @ similarity(1, 0, x * 2 / self._side, y * 2 / self._side) @ shapes[shape]
         )
 
 

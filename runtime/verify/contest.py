@@ -71,8 +71,9 @@ class Contest:
         elif holder.resembles:
             hits = hits[: config.second_looks]
         else:  # Most often it is a stranger, to which every template is about as close. So is a covered seal.
-            least, legible = first.similarity - config.stranger_margin, self._leader.correlation
-            looks = config.stranger_looks if legible >= config.legible_fit else config.second_looks
+            least = first.similarity - config.stranger_margin
+            legible = self._leader.correlation >= config.legible_fit
+            looks = config.stranger_looks if legible else config.second_looks
             hits = hits[:looks] if self._registration.correlation(first) >= config.layout_fit else []
         return [hit for hit in hits if hit.similarity >= least and self._is_open(hit, holder)]
 

@@ -6,6 +6,7 @@ are even, and far less evidence decides.
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from runtime.config import Config
@@ -36,13 +37,12 @@ def _next_pair(case: Case, met: set[tuple[str, str]], config: Config) -> tuple[V
     holder, *others = case.by_name().values()
     for other in others if holder.passes else ():
         rival = rivals(holder, other, config.thresholds)
+        # A template's own wear can fail it in some other place.
+        in_doubt = holder.score < config.matching.sure or other.score > config.thresholds.rival
         if (holder.name, other.name) in met:
             if rival:  # It is ambiguous, whatever the rest would show.
                 return None
-        # A template's own wear can fail it in some other place.
-        elif rival or (
-            other.resembles and (holder.score < config.matching.sure or other.score > config.thresholds.rival)
-        ):
+        elif rival or (other.resembles and in_doubt):
             return holder, other
     return None
 
@@ -59,16 +59,26 @@ def _leads(
     places = places[places[:, 3] > places[0, 3] - duel.spread]
     theirs = view(other.comparison.fit.template.ink, dispute.fit.transform, len(fit.template.ink))
     own, others = comparer.at(Pair(ink.full, ink.small, fit), [fit.template.ink, theirs], places)
-    return places, others - own
+    # The patch verifier knows replaced strokes alone. The verdicts also know added ones.
+    marked = [
+        [cv2.dilate(one.comparison.suspicion, np.ones((3, 3)))[cell] for cell in _cells(one, holder, places)]
+        for one in (holder, other)
+    ]
+    return places, (others - own + marked[1] - marked[0]) / 2
+
+
+def _cells(verdict: Verdict, holder: Verdict, places: np.ndarray) -> list[tuple[int, int]]:
+    """The rows and columns of a verdict's map at these places of the holder's template."""
+    comparison = verdict.comparison
+    count, side = len(comparison.suspicion), len(comparison.fit.template.ink)
+    to_own = np.linalg.solve(comparison.fit.transform, holder.comparison.fit.transform)
+    points = cv2.perspectiveTransform((places[None, :, :2] + 0.5) * 2 / side - 1, to_own)[0]
+    return [(int(y), int(x)) for x, y in ((points + 1) * count / 2).clip(0, count - 1)]
 
 
 def _refuted(loser: Verdict, holder: Verdict, places: np.ndarray, config: Config) -> Verdict:
     """With a plain difference in those places of the holder's template, which its evidence then shows."""
-    comparison = loser.comparison
-    cells, side = comparison.suspicion.copy(), len(comparison.fit.template.ink)
-    to_own = np.linalg.solve(comparison.fit.transform, holder.comparison.fit.transform)
-    for x, y in (places[:, :2] + 0.5) * 2 / side - 1:
-        across, down, depth = to_own @ (x, y, 1)
-        row, column = ((np.array([down, across]) / depth + 1) * len(cells) / 2).clip(0, len(cells) - 1)
-        cells[int(row), int(column)] = max(cells.max(), config.duel.suspicion)
-    return judge(replace(comparison, suspicion=cells), config)
+    cells = loser.comparison.suspicion.copy()
+    for cell in _cells(loser, holder, places):
+        cells[cell] = max(cells.max(), config.duel.suspicion)
+    return judge(replace(loser.comparison, suspicion=cells), config)
