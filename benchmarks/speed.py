@@ -43,7 +43,7 @@ def workload(bench: Bench) -> Workload:
     with bench.recognizer(gallery) as recognizer:
         recognizer.warm_up()
         enrollment = milliseconds(
-            lambda number: recognizer.enroll(str(number), templates[number]), range(size)
+            lambda number: recognizer.enroll(str(number), templates[number], mode="crop"), range(size)
         )
     return Workload(gallery, templates[:size], scans[:size], scans[size:], enrollment)
 

@@ -95,8 +95,8 @@ def _searched(backend: Backend, page: Page, aligned: Aligned | None, config: Det
     if suspect and not aligned:
         aligned = _align_whole(backend, page)
     if not (marks or aligned):  # The detector can overlook a sparse form that fills a large image.
-        aligned = _align_whole(backend, page)
-        return [_whole(page, aligned, tentative=True)] if fills(aligned, config.good_outline, config) else []
+        (outline,) = align(backend, [page.pixels])  # In any order of colours, which spares a copy.
+        return [_whole(page, tentative=True)] if fills(outline, config.good_outline, config) else []
     if not aligned or (sure and longest < config.small and not suspect):
         return crops
     outlined = fills(aligned, config.likely_outline if suspect else config.good_outline, config)
