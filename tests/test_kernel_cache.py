@@ -83,3 +83,8 @@ def test_with_no_home_only_a_private_temporary_folder_is_trusted(tmp_path, monke
     assert folder.parent == tmp_path and list(cache_folders()) == [folder]
     folder.chmod(0o777)
     assert not list(cache_folders(writing=True))
+
+
+def test_an_install_has_the_kernels_that_only_runners_up_need(tmp_path):
+    subprocess.run([sys.executable, "-m", "runtime.imaging.precompile", tmp_path], check=True)
+    assert list(tmp_path.glob("runtime.verify.contest._correlations-*"))

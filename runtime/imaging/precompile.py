@@ -23,7 +23,9 @@ def _exercise() -> None:
         recognizer.warm_up()
         for name, path in TEMPLATES.items():
             recognizer.enroll(name, path)
-        recognizer.enroll("near duplicate", SAMPLES / "scans" / "forged.jpg")  # so that there is a runner-up
+        # Runners-up: one that is verified for its wear, and one that is weighed cell by cell.
+        recognizer.enroll("near duplicate", SAMPLES / "scans" / "forged.jpg")
+        recognizer.enroll("duplicate", TEMPLATES["chinese-company"])
         for path in sorted(SAMPLES.glob("scans/*")):
             recognizer.verify("office-stamp", path, evidence=True)
             for kind, flag in (("gray", cv2.IMREAD_GRAYSCALE), ("bgr", cv2.IMREAD_COLOR)):
