@@ -76,7 +76,7 @@ class Matching:
 
 @dataclass(frozen=True)
 class Duel:
-    """All are logits."""
+    """All but the count of places are logits."""
 
     places: int = 3  # the most at which two templates are told apart...
     spread: float = 3  # ...each within this of the plainest
@@ -101,10 +101,8 @@ class Comparison:
 class Arbitration:
     least: float = -1.8  # The arbiter sees a pair whose worst logit is above this...
     most: float = 4  # ...and below this.
-    replaced: float = (
-        0.1  # its say in the logit of replaced strokes, which the patch verifier has seen larger...
-    )
-    added: float = 0.8  # ...and in that of added ones
+    replaced: float = 0.1  # its say on replaced strokes, which the patch verifier has seen larger...
+    added: float = 0.8  # ...and on added ones
 
 
 @dataclass(frozen=True)

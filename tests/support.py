@@ -82,6 +82,10 @@ def lettered(*rows, colour=(180, 60, 30), rim=True):
     return image
 
 
+def licence(number, **options):
+    return lettered("HARBOUR OFFICE", f"Licence {number}", "Goods inspected", **options)
+
+
 def needs_fonts():
     try:
         [fonts.typefaces(script) for script in fonts.PROBES]

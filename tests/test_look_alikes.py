@@ -5,7 +5,7 @@ from random import Random
 
 import cv2
 import pytest
-from support import lettered, needs_fonts
+from support import licence, needs_fonts
 
 from benchmarks.ablation import without
 from benchmarks.forgeries import imitations, lettered_designs
@@ -15,10 +15,6 @@ from train.generator.attacks import turned
 from train.generator.impression import CLEAN, WORN, press
 
 BLACK = (30, 30, 30)
-
-
-def licence(number, **options):
-    return lettered("HARBOUR OFFICE", f"Licence {number}", "Goods inspected", **options)
 
 
 def tally(recognizer, trials):

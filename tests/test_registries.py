@@ -4,7 +4,7 @@ from random import Random
 
 import cv2
 import pytest
-from support import lettered, needs_fonts, scan, template
+from support import licence, needs_fonts, scan, template
 
 from runtime import Recognizer
 from train.generator import siblings
@@ -58,10 +58,6 @@ def test_a_claim_is_compared_however_it_ranks(registry):
     seals, recognizer = registry
     result = recognizer.verify("0", pressed(seals.seal(77), LEGIBLE))
     assert not result and result.seals[0].name == "77"
-
-
-def licence(number):
-    return lettered("HARBOUR OFFICE", f"Licence {number}", "Goods inspected")
 
 
 def test_each_of_many_numbered_stamps_gets_its_own_name():

@@ -6,7 +6,7 @@ from itertools import islice
 import cv2
 import numpy as np
 import pytest
-from support import lettered, needs_fonts, template
+from support import lettered, licence, needs_fonts, template
 
 from benchmarks.ablation import without
 from benchmarks.forgeries import lettered_designs
@@ -54,10 +54,6 @@ def test_hog_corrects_an_angle_that_refinement_cannot_reach():
 def test_the_search_finds_a_seal_beside_its_circle():
     on, off = fits("search", shift=0.17)
     assert on > 0.85 and off < 0.7
-
-
-def licence(number):
-    return lettered("HARBOUR OFFICE", f"Licence {number}", "Goods inspected")
 
 
 def test_runners_up_tell_numbered_stamps_apart(on_and_off):

@@ -35,9 +35,8 @@ class Crop:
     aligned: Aligned | None = None  # if detection has already aligned these pixels
     origin: tuple[int, int] = (0, 0)  # the page's pixel at its top left
     reduction: int = 1  # the page's pixels to one of these
-    sharper: Callable[[], "Crop"] | None = (
-        None  # If it is too small to be judged, this cuts it from the original.
-    )
+    # If it is too small to be judged, this cuts it from the original.
+    sharper: Callable[[], "Crop"] | None = None
 
 
 def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:

@@ -16,12 +16,9 @@ from runtime.io.page import DRAFT, Original, Page
 def crops_of(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:
     """As `find_crops`, for a page that may be a draft. Their boxes are the original's."""
     config, original = bundle.config.detection, page.original
+    found = find_crops(backend, bundle, page, mode)
     if not original:
-        return find_crops(backend, bundle, page, mode)
-    detection = replace(config, most_reduction=config.most_reduction / DRAFT)
-    found = find_crops(
-        backend, replace(bundle, config=replace(bundle.config, detection=detection)), page, mode
-    )
+        return found
     crops = [_placed(crop, original) for crop in found]
     small = [max(crop.pixels.shape[:2]) < config.least_on_draft for crop in crops]
     if any(is_small and not crop.tentative for crop, is_small in zip(crops, small, strict=True)):

@@ -11,7 +11,7 @@ from runtime.detect.boxes import Mark, marks_on
 from runtime.detect.config import DetectionConfig
 from runtime.detect.sheets import sheets_of
 from runtime.detect.tiles import TILE, tile_of
-from runtime.io.page import Page
+from runtime.io.page import DRAFT, Page
 
 SAME = 0.5  # the least intersection over union of two boxes of one mark
 INSIDE = 0.6  # the least share of a box that lies in another, of which it is then a part
@@ -19,6 +19,8 @@ INSIDE = 0.6  # the least share of a box that lies in another, of which it is th
 
 def find_marks(backend: Backend, page: Page, config: DetectionConfig) -> list[Mark]:
     """Best first. Of those below `config.confidence`, only the best few."""
+    if page.original:  # A draft has taken up a part of the reduction.
+        config = replace(config, most_reduction=config.most_reduction / DRAFT)
     marks, sheets = [], 0
     for sheet in sheets_of(page.pixels, page.dpi, config):
         (maps,) = backend.run("detector", sheet.ink[None])[0]

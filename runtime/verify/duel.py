@@ -60,11 +60,14 @@ def _leads(
     theirs = view(other.comparison.fit.template.ink, dispute.fit.transform, len(fit.template.ink))
     own, others = comparer.at(Pair(ink.full, ink.small, fit), [fit.template.ink, theirs], places)
     # The patch verifier knows replaced strokes alone. The verdicts also know added ones.
-    marked = [
-        [cv2.dilate(one.comparison.suspicion, np.ones((3, 3)))[cell] for cell in _cells(one, holder, places)]
-        for one in (holder, other)
-    ]
-    return places, (others - own + marked[1] - marked[0]) / 2
+    own_marks, other_marks = (_marks(one, holder, places) for one in (holder, other))
+    return places, (others - own + other_marks - own_marks) / 2
+
+
+def _marks(verdict: Verdict, holder: Verdict, places: np.ndarray) -> np.ndarray:
+    """A verdict's highest logit around each of these places."""
+    spread = cv2.dilate(verdict.comparison.suspicion, np.ones((3, 3)))
+    return np.array([spread[cell] for cell in _cells(verdict, holder, places)])
 
 
 def _cells(verdict: Verdict, holder: Verdict, places: np.ndarray) -> list[tuple[int, int]]:

@@ -46,7 +46,7 @@ class Verifier(nn.Module):
 
 
 class Arbiter(Verifier):
-    """Twice as wide, for a window on each place that leaves a pair in doubt."""
+    """Twice as wide, for a window on the worst place of a doubtful pair."""
 
     def __init__(self) -> None:
         super().__init__(2)
