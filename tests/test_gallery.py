@@ -1,6 +1,7 @@
 """The gallery file: what it keeps, what it erases, and what it survives."""
 
 import hashlib
+import json
 import os
 import random
 import shutil
@@ -15,11 +16,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 from support import NAMES, run, scan, scan_file, sheet, template, template_file
 
 from runtime import GalleryError, InputError, ModelError, Recognizer, RefusedError
-from runtime.bundle import DEFAULT
+from runtime.bundle import DEFAULT, MANIFEST, fingerprint
 from runtime.gallery.database import FORMAT, PARTS
 from runtime.gallery.store import Gallery
 
@@ -183,6 +185,21 @@ def test_a_gallery_too_large_for_memory_gives_the_same_answers(gallery, recogniz
         assert large.identify(scan("oval-chop"))[0].name == "oval-chop"
         large.remove("oval-chop")
         assert "oval-chop" not in [one.name for one in large.identify(scan("oval-chop"))[0].candidates]
+
+
+def test_a_model_with_another_verifier_embeds_nothing_again(gallery, recognizer, tmp_path):
+    bundle = shutil.copytree(DEFAULT, tmp_path / "model")
+    network = onnx.load(bundle / "verifier.onnx")
+    network.doc_string = "trained further"
+    onnx.save(network, bundle / "verifier.onnx")
+    manifest = json.loads((bundle / MANIFEST).read_bytes()) | {
+        "fingerprint": fingerprint(bundle.glob("*.onnx"))
+    }
+    (bundle / MANIFEST).write_text(json.dumps(manifest))
+    with Recognizer(gallery, model=bundle) as other:
+        assert other.fingerprint != recognizer.fingerprint
+        assert other.identify(scan("oval-chop")) == recognizer.identify(scan("oval-chop"))
+    assert sql(gallery, "SELECT count(*) FROM summaries") == [(len(NAMES),)]
 
 
 def test_a_damaged_bundle_is_refused(tmp_path):
