@@ -18,7 +18,7 @@ from runtime.retrieve.hits import Hit
 from runtime.retrieve.model import Model
 from runtime.verify.case import Case
 from runtime.verify.compare import NO_SUSPICION, moved_cells
-from runtime.verify.decide import decide, decide_unverified, rivals
+from runtime.verify.decide import decide, decide_unverified, first_rival, rivals
 from runtime.verify.match import Matcher
 from runtime.verify.score import Verdict
 
@@ -87,7 +87,9 @@ class Examiner:
             decision, code, reason = decide(verdicts, sizes, case.crowded, thresholds)
         else:
             decision, code, reason = decide_unverified(candidates, thresholds)
-        shown = verdicts[: 2 if code == "ambiguous" else 1] if evidence else []
+        shown = verdicts[:1] if evidence else []
+        if shown and code == "ambiguous" and (rival := first_rival(verdicts, thresholds)):
+            shown.append(rival)
         pairs = [pair for verdict in shown if (pair := self._registered(case.query, verdict))]
         return Seal(
             page=crop.page,

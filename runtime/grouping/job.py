@@ -41,7 +41,13 @@ def group(
     mode, read, threads, progress = settings
     if read:
         reading.require()
-    setup = model.key, model.bundle.fingerprint, model.bundle.config.thresholds.match, mode, gallery.last_mark()
+    setup = (
+        model.key,
+        model.bundle.fingerprint,
+        model.bundle.config.thresholds.match,
+        mode,
+        gallery.last_mark(),
+    )
     versions = {file: json.dumps([file_version(file), setup]) for file in files}
     with closing(Work(folder)) as work:
         pending = progress(work.pending(versions), "reading")

@@ -31,6 +31,11 @@ def rivals(best: Verdict, other: Verdict, thresholds: Thresholds) -> bool:
     return other.passes or other.tied or other.score > max(thresholds.rival, best.score - thresholds.lead)
 
 
+def first_rival(verdicts: Sequence[Verdict], thresholds: Thresholds) -> Verdict | None:
+    """To the first of them."""
+    return next((other for other in verdicts[1:] if rivals(verdicts[0], other, thresholds)), None)
+
+
 def decide(
     verdicts: Sequence[Verdict], sizes: Sequence[float], crowded: bool, thresholds: Thresholds
 ) -> Ruling:
@@ -44,7 +49,7 @@ def decide(
     best, name = verdicts[0], verdicts[0].name
     if not best.passes:
         return Ruling("review", *_fault(best, thresholds))
-    if rival := next((other for other in verdicts[1:] if rivals(best, other, thresholds)), None):
+    if rival := first_rival(verdicts, thresholds):
         return Ruling("review", "ambiguous", f"cannot tell {name} from {rival.name}")
     if crowded:
         return Ruling("review", "crowded", f"too many enrolled seals resemble {name} to rule them all out")
