@@ -1,4 +1,7 @@
-"""How far a GPU's scores drift from the CPU's, and whether decisions follow. The GPU's graphs run on the CPU."""
+"""How far a GPU's scores drift from the CPU's, and whether decisions follow.
+
+On `--device cpu`, the GPU's graphs run there.
+"""
 
 from collections.abc import Iterator
 
@@ -6,6 +9,7 @@ from benchmarks.figures import Bench, Figure, share
 from benchmarks.machine import one_core_session
 from benchmarks.real import read_seals
 from runtime import Recognizer
+from runtime.backends import open_backend
 from runtime.backends.cpu import CpuBackend
 from runtime.backends.gpu.backend import DRIFT
 from runtime.backends.gpu.precision import load_onnx
@@ -30,7 +34,10 @@ def precision(bench: Bench) -> Iterator[Figure]:
             queries += others
         expected = [on_cpu.identify(query, mode="crop")[0] for query in queries]
     for name, drift in DRIFT.items():
-        backend = _GpuGraphs(load_bundle(bench.model), name)
+        bundle = load_bundle(bench.model)
+        backend = (
+            _GpuGraphs(bundle, name) if bench.device == "cpu" else open_backend(bench.device, bundle, name)
+        )
         with Recognizer(gallery, backend, model=bench.model) as recognizer:
             for backend.drift, label in ((0, "alone"), (drift, "with the CPU's recheck")):
                 seals = [recognizer.identify(query, mode="crop")[0] for query in queries]
