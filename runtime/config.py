@@ -106,6 +106,17 @@ class Arbitration:
 
 
 @dataclass(frozen=True)
+class Respacing:
+    """For a seal that seems to have other lettering than a claimed one. Lengths are pixels at half size."""
+
+    similar: float = 0.4  # the least similarity for which it is tried
+    reach: int = 6  # of a shift
+    turn: float = 24  # degrees
+    window: int = 13  # over which a move must fit: a few letters, or one Chinese character
+    gain: float = 0.1  # in correlation, below which a part stays
+
+
+@dataclass(frozen=True)
 class Glyphs:
     """What makes a blot a character that only one impression has. Lengths are pixels of the aligned template."""
 
@@ -149,6 +160,7 @@ class Stages:
     wide_view: bool = True
     lone_glyphs: bool = True
     consensus: bool = True
+    respacing: bool = True
 
 
 @dataclass(frozen=True)
@@ -159,6 +171,7 @@ class Config:
     duel: Duel = field(default_factory=Duel)
     comparison: Comparison = field(default_factory=Comparison)
     arbitration: Arbitration = field(default_factory=Arbitration)
+    respacing: Respacing = field(default_factory=Respacing)
     glyphs: Glyphs = field(default_factory=Glyphs)
     lettering: Lettering = field(default_factory=Lettering)
     calibration: Calibration = field(default_factory=Calibration)

@@ -52,22 +52,18 @@ class Examiner:
         for place, case in zip(inked, cases, strict=True):
             crop, verdicts = crops[place], case.by_name()
             seal = self._seal(crop, case, list(verdicts.values()), case.hits, evidence)
-            if not crop.tentative or seal.score >= self._bundle.config.thresholds.tentative:
-                findings[place] = Finding(
-                    seal, {name: self._claim(crop, case, name, evidence) for name in claims}
-                )
+            claimed = {name: self._claim(crop, case, name, evidence) for name in claims}
+            imitates = any(one.decision == "review" for one in claimed.values())
+            if not crop.tentative or seal.score >= self._bundle.config.thresholds.tentative or imitates:
+                findings[place] = Finding(seal, claimed)
         return findings
 
     def _claim(self, crop: Crop, case: Case, name: str, evidence: bool) -> Seal:
         """Another name that passes, or nearly does, stands against the claim, unless it is the same die."""
         verdicts, thresholds = case.by_name(), self._bundle.config.thresholds
         own = verdicts.pop(name, None)
-        if own:  # A doubtful imitation must fail a file, though it is not worth a review among strangers.
-            # One letter more or less shifts a whole line, which the verifier counts as other lettering.
-            similarity = own.comparison.fit.hit.similarity
-            own = own._replace(
-                resembles=own.score >= thresholds.imitation or similarity >= thresholds.lookalike
-            )
+        if own:
+            own = own._replace(resembles=self._matcher.imitates(case.query, own))
         against = []
         if own and own.passes:
             close = (other for other in verdicts.values() if rivals(own, other, thresholds))

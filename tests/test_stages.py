@@ -10,6 +10,7 @@ from support import lettered, licence, needs_fonts, template
 
 from benchmarks.ablation import without
 from benchmarks.forgeries import lettered_designs
+from benchmarks.respaced import trial
 from runtime import Recognizer
 from runtime.backends.cpu import CpuBackend
 from runtime.bundle import load_bundle
@@ -27,9 +28,9 @@ from train.generator.impression import CLEAN, WORN, press
 
 @pytest.fixture
 def on_and_off(tmp_path):
-    def outcomes(stage, trial):
+    def outcomes(stage, attempt):
         with Recognizer(None, "cpu") as on, Recognizer(None, "cpu", model=without(stage, tmp_path)) as off:
-            return trial(on), trial(off)
+            return attempt(on), attempt(off)
 
     return outcomes
 
@@ -121,6 +122,21 @@ def test_other_impressions_outvote_one_that_hides_a_forged_place(on_and_off):
         return recognizer.identify(turned(licence(946358), 80))[0].name == "seal"
 
     assert on_and_off("consensus", forgery_matches) == (False, True)
+
+
+def test_a_copy_that_is_spaced_anew_fails_a_file_and_another_firms_seal_does_not(on_and_off):
+    needs_fonts()
+    trials = [trial(number) for number in range(12)]
+
+    def verified(recognizer):
+        outcomes = []
+        for enrolled, *sheets in trials:
+            recognizer.enroll("seal", enrolled, replace=True, force=True, mode="crop")
+            outcomes.append([bool(recognizer.verify("seal", sheet)) for sheet in sheets])
+        return np.sum(outcomes, axis=0)
+
+    (copies, neighbours), (plain_copies, plain_neighbours) = on_and_off("respacing", verified)
+    assert copies <= plain_copies - 3 and neighbours == plain_neighbours >= 7
 
 
 def evenly_lettered(text, rims=(128, 122, 92, 64)):

@@ -14,8 +14,11 @@ import numpy as np
 
 from runtime.gallery.index import Index
 from runtime.gallery.table import Table
+from runtime.imaging.shrink import halve
+from runtime.imaging.warp import view
 from runtime.register.fit import Fit, Registration
 from runtime.register.relocate import Rank, relocate
+from runtime.register.respace import respaced
 from runtime.retrieve.align import Aligned
 from runtime.retrieve.hits import Hit, rank, rank_name
 from runtime.retrieve.model import Model
@@ -118,6 +121,18 @@ class Matcher:
         """Whether two names that pass for one crop are one die, enrolled twice."""
         (comparison,) = self._comparer.compare_templates(first.comparison.fit, [second.comparison.fit])
         return judge(comparison, self._config).passes
+
+    def imitates(self, query: Aligned, verdict: Verdict) -> bool:
+        """Whether a crop is near enough to a claimed seal to fail a file. That takes less than a review among strangers."""
+        config, fit = self._config, verdict.comparison.fit
+        if verdict.score >= config.thresholds.imitation or fit.hit.similarity >= config.thresholds.lookalike:
+            return True
+        if not config.stages.respacing or fit.hit.similarity < config.respacing.similar:
+            return False
+        seen = view(query.ink.full, fit.transform, len(fit.template.ink))
+        ink = respaced(seen, fit.template.ink, config.respacing)
+        (comparison,) = self._comparer.compare([Pair(ink, halve(ink), fit._replace(transform=np.eye(3)))])
+        return judge(comparison, config).score >= config.thresholds.imitation
 
     def _verify_runners_up(self, cases: Sequence[Case]) -> None:
         config = self._config.matching
