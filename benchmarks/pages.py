@@ -19,12 +19,12 @@ from runtime import Recognizer
 from runtime.io.page import Page
 from runtime.results import Box
 from runtime.samples import SAMPLES, TEMPLATES
-from train.generator.designs import design
-from train.generator.impression import CLEAN, press
-from train.generator.pages import StampedPage, stamped_page
+from train.generator.designs import Design, design
+from train.generator.impression import CLEAN, INKS, press
+from train.generator.pages import StampedPage, inked, letter, stamped_page
 from train.generator.scenes import KINDS, scene
 from train.generator.scenes.capture import photograph
-from train.generator.scenes.stock import Stock
+from train.generator.scenes.stock import UNIT, Stock, pixels
 
 A4 = (3508, 2480)
 
@@ -157,6 +157,36 @@ def scenes(bench: Bench) -> Iterator[Figure]:
             if any(found):
                 yield share(f"{kind}: recall", chain(*found), at_least=97)
             yield Figure(f"{kind}: other boxes a page", float(np.mean(others)), "", at_most=0.1)
+
+
+def overprinted(bench: Bench) -> Iterator[Figure]:
+    """Coloured stamps with no rim, pressed on the densest print of a letter."""
+    found, named = [], []
+    with bench.recognizer() as recognizer:
+        for number in range(bench.count(200)):
+            one, page = overprinted_page(number)
+            recognizer.enroll(
+                "stamp", press(one.random, one.die, CLEAN).image, replace=True, force=True, mode="crop"
+            )
+            seals = [
+                seal for seal in recognizer.identify(page.image) if overlap(seal.box, page.boxes[-1]) >= 0.5
+            ]
+            found.append(bool(seals))
+            named.append(matched(seals))
+    yield share("enrolled stamps on print: found", found, at_least=97)
+    yield share("  matched", named)
+
+
+def overprinted_page(number: int) -> tuple[Design, StampedPage]:
+    one = design(720_000 + number, held_out=True, families=("text_lines",))
+    random, paper = one.random, None
+    while not paper or paper.one_bit:
+        paper = letter(random, pixels((297, 210)), UNIT, held_out=True)
+    dark = cv2.blur(255 - paper.image.max(axis=2), (250, 90))[300:-200, 250:-250]
+    y, x = divmod(int(dark.argmax()), dark.shape[1])
+    ink = inked(random, one, random.uniform(22, 32) * UNIT, random.gauss(0, 8), random.uniform(0.1, 0.6))
+    paper.put(ink, (x + 250, y + 300), random.choice(INKS[:-1]), random.uniform(0.7, 1))
+    return one, paper.scanned(0)
 
 
 def large_images(bench: Bench) -> Iterator[Figure]:

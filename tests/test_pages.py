@@ -7,15 +7,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from support import NAMES, scan, scan_file, sheet, template, verdicts
+from support import NAMES, needs_fonts, scan, scan_file, sheet, template, verdicts
 
-from benchmarks.pages import overlap, tally
+from benchmarks.pages import overlap, overprinted_page, tally
 from runtime import InputError, Recognizer
 from runtime.backends import open_backend
 from runtime.bundle import load_bundle
 from runtime.detect.config import DetectionConfig
 from runtime.detect.crops import find_crops
-from runtime.detect.light import flatten
+from runtime.detect.light import flatten, in_even_light
 from runtime.detect.sheets import sheets_of
 from runtime.io.page import Page
 from train.generator.attacks import turned
@@ -245,6 +245,36 @@ def test_a_shadows_edge_is_taken_out_of_a_crop_and_even_light_is_left(recognizer
     assert verdicts(recognizer.identify(shaded)) == [("match", NAME)]
     assert [crops_of(shaded, flatten_crops=flat)[0].pixels[0, -1, 0] for flat in (True, False)] == [255, 127]
     assert crops_of(page // 2)[0].pixels.max() == 127
+
+
+def test_a_coloured_stamp_on_black_print_is_found_by_its_colour(crops_of):
+    needs_fonts()
+    pages = [overprinted_page(number)[1] for number in range(16)]
+    found, plain = (
+        sum(
+            any(overlap(box, one.boxes[-1]) >= 0.5 for box in stamps(crops_of(one.image, under_print=on)))
+            for one in pages
+        )
+        for on in (True, False)
+    )
+    assert found >= plain + 2
+
+
+@pytest.mark.parametrize("lying", [False, True])
+def test_a_till_receipt_is_not_one_long_stamp(recognizer, lying):
+    receipt = cv2.imread(str(DATA / "receipt.jpg"))
+    left, top, right, bottom = stamp = 127, 1123, 489, 1282
+    if lying:
+        receipt, stamp = np.rot90(receipt), (top, 640 - right, bottom, 640 - left)
+    assert any(overlap(seal.box, stamp) > 0.7 for seal in recognizer.identify(receipt))
+
+
+def test_a_large_crop_is_evened_as_a_small_one_is():
+    crop = cv2.copyMakeBorder(template(NAME), 20, 20, 20, 20, cv2.BORDER_REPLICATE)
+    shaded = crop.copy()
+    shaded[:, :150] //= 2
+    evened = in_even_light(cv2.resize(shaded, None, fx=5, fy=5), 0.12)
+    assert cv2.absdiff(cv2.resize(evened, crop.shape[1::-1]), crop).mean() < 8
 
 
 def test_a_tilted_photo_gives_its_seal(recognizer, page):

@@ -31,6 +31,11 @@ class Mark:
         left, top, right, bottom = self.box
         return max(right - left, bottom - top)
 
+    def shares(self, other: "Mark") -> int:
+        """The area of both."""
+        (left, top, right, bottom), (x0, y0, x1, y1) = self.box, other.box
+        return max(0, min(right, x1) - max(left, x0)) * max(0, min(bottom, y1) - max(top, y0))
+
 
 def marks_on(
     sheet: Sheet, maps: np.ndarray, shape: tuple[int, ...], least: float, config: DetectionConfig

@@ -46,7 +46,16 @@ class DetectionConfig:
     tile_zoom: float = 2.75  # from a sheet to its tile: 150 dpi on A4
     most_classified: int = 24  # for each sheet
     thick: float = 0.7  # of a tile's height
-    classifier_weight: float = 0.25  # in a box's logits
+    # A doubtful box's logit weighs three others. A heading passes for a mark, but less well for a stamped one.
+    detector_weight: float = 0.75
+    classifier_weight: float = 0.45
+    hand_weight: float = 0.25  # of the logit that it is stamped and not printed...
+    usually_stamped: float = 4  # ...less this...
+    surely_stamped: float = 7  # ...and up to this
+
+    under_print: bool = True
+    overprinted: int = 3  # the least cells outside distinct marks in which colour and black meet
+    crossed: float = 0.3  # the least share of them in a mark that only its colour shows
 
     tell_print: bool = True
     printed: float = 1.8  # the least logit of a printed mark

@@ -79,7 +79,11 @@ def _searched(backend: Backend, page: Page, aligned: Aligned | None, config: Det
     notable = sum(
         mark.confidence >= config.distinct or mark.length >= config.small * length for mark in marks
     )
-    is_strip = breadth <= OVERVIEW_HEIGHT and length > config.strip * breadth
+    is_strip = (
+        breadth <= OVERVIEW_HEIGHT
+        and length > config.strip * breadth
+        and not _lie_across(marks, page, config)
+    )
     if sure and longest >= config.filling and notable == 1:
         aligned = aligned or _align_whole(backend, page)
         may_be_page = (
@@ -112,6 +116,13 @@ def _searched(backend: Backend, page: Page, aligned: Aligned | None, config: Det
     likely = bool(marks) and marks[0].confidence >= config.likely and longest >= config.large
     borne_out = likely and (alone or (outlined and (longest >= config.filling or is_strip)))
     return [_whole(page, aligned, tentative=not borne_out)]
+
+
+def _lie_across(marks: list[Mark], page: Page, config: DetectionConfig) -> bool:
+    """As a receipt's lines do. The words of one long stamp lie along its image."""
+    sizes = np.reshape([np.subtract(mark.box[2:], mark.box[:2]) for mark in marks], (-1, 2))
+    across, along = sizes.T if page.pixels.shape[0] > page.pixels.shape[1] else sizes.T[::-1]
+    return int((across > config.strip * along).sum()) > max(1, len(marks) / 2)
 
 
 def _are_seals_of_their_own(

@@ -4,10 +4,12 @@ import cv2
 import numpy as np
 
 from runtime.imaging.jit import kernel
+from runtime.imaging.shrink import shrink
 
 CELL = 4  # pixels that share one estimate of the paper
 WHITE = 248  # Paper that is nowhere darker is left as it is.
 BLOCKS = 12  # a side, in each of which the ground is sampled
+FINEST_PAPER = 512  # pixels along a crop. The work grows with their cube.
 DARKEST_PAPER = 64  # Lifting anything darker to white would turn a camera's noise into ink.
 
 
@@ -51,10 +53,13 @@ def in_even_light(crop: np.ndarray, most_shading: float) -> np.ndarray:
     if min(corners) >= (1 - most_shading) * max(corners):
         return crop
     # Pixel by pixel, since `flatten` would bleach a band of the seal along the edge.
-    reach = max(height, width) // 6 + 1
-    paper = cv2.copyMakeBorder(cv2.blur(crop, (3, 3)), reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+    scale = min(1, FINEST_PAPER / max(height, width))
+    paper = shrink(crop, max(1, round(width * scale)), max(1, round(height * scale))) if scale < 1 else crop
+    reach = max(paper.shape[:2]) // 6 + 1
+    paper = cv2.copyMakeBorder(cv2.blur(paper, (3, 3)), reach, reach, reach, reach, cv2.BORDER_REPLICATE)
     paper = cv2.morphologyEx(paper, cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8))
-    return cv2.divide(crop, np.maximum(paper[reach:-reach, reach:-reach], DARKEST_PAPER), scale=255)
+    paper = cv2.resize(np.maximum(paper[reach:-reach, reach:-reach], DARKEST_PAPER), (width, height))
+    return cv2.divide(crop, paper, scale=255)
 
 
 @kernel

@@ -9,7 +9,8 @@ import numpy as np
 from runtime.backends import Backend
 from runtime.detect.boxes import Mark, marks_on
 from runtime.detect.config import DetectionConfig
-from runtime.detect.sheets import sheets_of
+from runtime.detect.overprint import hidden_marks, with_hidden
+from runtime.detect.sheets import Sheet, sheets_of
 from runtime.detect.tiles import TILE, tile_of
 from runtime.io.page import DRAFT, Page
 
@@ -21,11 +22,17 @@ def find_marks(backend: Backend, page: Page, config: DetectionConfig) -> list[Ma
     """Best first. Of those below `config.confidence`, only the best few."""
     if page.original:  # A draft has taken up a part of the reduction.
         config = replace(config, most_reduction=config.most_reduction / DRAFT)
-    marks, sheets = [], 0
-    for sheet in sheets_of(page.pixels, page.dpi, config):
+    marks, hidden, sheets = list[Mark](), list[Mark](), 0
+
+    def detect(sheet: Sheet) -> list[Mark]:
         (maps,) = backend.run("detector", sheet.ink[None])[0]
-        marks += marks_on(sheet, maps, page.pixels.shape, config.faintest, config)
-        sheets += 1
+        return marks_on(sheet, maps, page.pixels.shape, config.faintest, config)
+
+    for sheet in sheets_of(page.pixels, page.dpi, config):
+        seen = detect(sheet)
+        marks, sheets = marks + seen, sheets + 1
+        if config.under_print and page.pixels.ndim == 3:
+            hidden += hidden_marks(sheet, seen, detect, config)
     marks = _best_first(marks)
     marks = _without(marks, _repeats(marks))
     marks = _without(marks, _specks(marks, config))
@@ -34,7 +41,7 @@ def find_marks(backend: Backend, page: Page, config: DetectionConfig) -> list[Ma
     marks = [mark for mark in marks if mark.confidence >= config.tentative]
     marks = _without(marks, _parts(marks, config))
     sure = sum(mark.confidence >= config.confidence for mark in marks)
-    return marks[: sure + sheets * config.most_tentative]
+    return with_hidden(marks[: sure + sheets * config.most_tentative], hidden, config)
 
 
 def _best_first(marks: list[Mark]) -> list[Mark]:
@@ -49,14 +56,10 @@ def _overlapping(marks: list[Mark]) -> list[tuple[int, int, int]]:
     """The places of each two marks that overlap, the better first, and the area that they share."""
     pairs, reaching = [], list[int]()
     for place in sorted(range(len(marks)), key=lambda place: marks[place].box[1]):
-        left, top, right, bottom = marks[place].box
-        reaching = [other for other in reaching if marks[other].box[3] > top]
+        reaching = [other for other in reaching if marks[other].box[3] > marks[place].box[1]]
         for other in reaching:
-            other_left, _, other_right, other_bottom = marks[other].box
-            if (across := min(right, other_right) - max(left, other_left)) > 0:
-                pairs.append(
-                    (min(place, other), max(place, other), across * (min(bottom, other_bottom) - top))
-                )
+            if shared := marks[place].shares(marks[other]):
+                pairs.append((min(place, other), max(place, other), shared))
         reaching.append(place)
     return sorted(pairs)
 
@@ -122,7 +125,12 @@ def _classified(
     for place, second in zip(doubtful, logits[:, 0].tolist(), strict=True):
         mark = marks[place]
         first = math.log(mark.confidence / (1 - mark.confidence))
-        confidence = 0.5 + 0.5 * math.tanh((first + config.classifier_weight * (second - first)) / 2)
+        by_hand = min(max(-mark.printed, 0), config.surely_stamped) - config.usually_stamped
+        logit = (
+            config.detector_weight * first + config.classifier_weight * second + config.hand_weight * by_hand
+        )
+        # It cannot tell a stamp from a part of one, so it makes none distinct.
+        confidence = min(config.certain, 0.5 + 0.5 * math.tanh(logit / 2))
         # A thick box gets no closer a look than the detector's, so that cannot count against it.
         thick = mark.area / mark.length * mark.scale > config.thick * TILE[0]
         marks[place] = replace(mark, confidence=max(confidence, mark.confidence * thick))

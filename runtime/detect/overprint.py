@@ -1,0 +1,77 @@
+"""A coloured stamp with no rim is lost in black print. So where the two meet, the detector also sees the colour alone."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from runtime.detect.boxes import Mark
+from runtime.detect.config import DetectionConfig
+from runtime.detect.sheets import STRIDE, Sheet, View
+from runtime.imaging.jit import kernel
+
+CLIPPED = 0.85  # A box is a part of another if so much of it lies there, and it is no more of that.
+GAIN, TINT = 3.5, 6  # A dark ink has little colour, and print has up to so many levels of it.
+INKED, LEAST_PIXELS = 50, 8  # the level of a stroke, and how many of its pixels make a cell count
+
+
+def hidden_marks(
+    sheet: Sheet, seen: list[Mark], detect: Callable[[Sheet], list[Mark]], config: DetectionConfig
+) -> list[Mark]:
+    """The marks of the colour alone. A heading is as bare there as a stamp, so only one that print crosses is sure."""
+    view, mixed = sheet.views[0], _mixed_cells(sheet.ink)
+    for mark in seen:
+        if mark.confidence >= config.distinct:
+            mixed[_cells(mark, view)] = False
+    if np.count_nonzero(mixed[: -(-view.place[3] // STRIDE)]) < config.overprinted:
+        return []
+    every, black = cv2.split(sheet.ink)
+    colour = cv2.min(every, cv2.addWeighted(every, GAIN, black, -GAIN, -GAIN * TINT))
+    ink = cv2.merge([colour, cv2.min(black, colour // 3)])
+    return [
+        mark
+        if mark.confidence >= config.certain and mixed[_cells(mark, view)].mean() >= config.crossed
+        else replace(mark, confidence=min(mark.confidence, config.likely))
+        for mark in detect(Sheet(ink, (view,)))
+        if mark.confidence >= config.confidence and mixed[_cells(mark, view)].any()
+    ]
+
+
+def _cells(mark: Mark, view: View) -> tuple[slice, slice]:
+    left, top, right, bottom = (view.on_sheet(np.array([mark.box]))[0] // STRIDE).clip(0).astype(int).tolist()
+    return slice(top, bottom + 1), slice(left, right + 1)
+
+
+@kernel
+def _mixed_cells(ink: np.ndarray) -> np.ndarray:
+    height, width = ink.shape[:2]
+    rows, mixed = ink.reshape(height, 2 * width), np.empty((height // STRIDE, width // STRIDE), np.bool_)
+    for cell_row in range(len(mixed)):
+        coloured, black = np.zeros(width, np.uint8), np.zeros(width, np.uint8)
+        for y in range(cell_row * STRIDE, (cell_row + 1) * STRIDE):
+            row = rows[y]
+            for x in range(width):
+                every, other = np.int16(row[2 * x]), np.int16(row[2 * x + 1])
+                coloured[x] += (every - other > INKED) & (2 * other < every + INKED)
+                black[x] += (other > INKED) & (8 * other > 7 * every)
+        for cell in range(mixed.shape[1]):
+            span = slice(cell * STRIDE, (cell + 1) * STRIDE)
+            mixed[cell_row, cell] = min(coloured[span].sum(), black[span].sum()) >= LEAST_PIXELS
+    return mixed
+
+
+def with_hidden(marks: list[Mark], hidden: list[Mark], config: DetectionConfig) -> list[Mark]:
+    """Best first. Print pulls a box aside or clips it, so a hidden mark takes the place of such ones."""
+    for mark in hidden:
+        same = [one for one in marks if one.shares(mark) > 0.5 * min(one.area, mark.area)]
+        if all(
+            one.confidence < (config.certain if mark.confidence >= config.certain else config.confidence)
+            or CLIPPED * one.area < one.shares(mark) < CLIPPED * mark.area
+            for one in same
+        ):
+            best = max([mark, *same], key=lambda one: one.confidence)
+            marks = [one for one in marks if one not in same] + [
+                replace(best, box=mark.box, scale=mark.scale)
+            ]
+    return sorted(marks, key=lambda mark: -mark.confidence)
