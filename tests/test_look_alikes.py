@@ -51,6 +51,20 @@ def test_a_hidden_digit_names_neither(number):
         assert not any(recognizer.verify(name, turned(hidden, 40)) for name in ("413", "418"))
 
 
+def test_the_evidence_shows_the_rival_that_the_reason_names(monkeypatch):
+    def tie_the_third(case, *_):
+        third = list(case.by_name().values())[2]
+        case.overrule(third, third._replace(tied=True))
+
+    with Recognizer(None) as recognizer:
+        for number in (413, 415, 418):
+            recognizer.enroll(str(number), licence(number))
+        monkeypatch.setattr("runtime.verify.match.settle", tie_the_third)
+        (seal,) = recognizer.identify(turned(licence(413), 40), evidence=True)
+    assert seal.code == "ambiguous" and seal.reason.endswith(seal.candidates[2].name)
+    assert seal.evidence.runner_up.name == seal.candidates[2].name
+
+
 def test_crossed_out_numbered_stamps_never_get_a_neighbours_name():
     random, numbers = Random(0), range(400, 428)
     with Recognizer(None) as recognizer:

@@ -13,9 +13,11 @@ from benchmarks.pages import overlap, overprinted_page, tally
 from runtime import InputError, Recognizer
 from runtime.backends import open_backend
 from runtime.bundle import load_bundle
+from runtime.detect.boxes import Mark
 from runtime.detect.config import DetectionConfig
 from runtime.detect.crops import find_crops
 from runtime.detect.light import flatten, in_even_light
+from runtime.detect.overprint import with_hidden
 from runtime.detect.sheets import sheets_of
 from runtime.io.page import Page
 from train.generator.attacks import turned
@@ -258,6 +260,15 @@ def test_a_coloured_stamp_on_black_print_is_found_by_its_colour(crops_of):
         for on in (True, False)
     )
     assert found >= plain + 2
+
+
+def test_a_box_of_the_colour_alone_swallows_no_seals():
+    left, right, small, both = (
+        Mark(box, 0.8, -5, 1) for box in ((0, 0, 90, 90), (100, 0, 190, 90), (0, 0, 30, 30), (0, 0, 200, 100))
+    )
+    for seen in ([left, right], [small]):
+        assert with_hidden(seen, [replace(both, confidence=0.99)], DetectionConfig()) == seen
+    assert with_hidden([left], [both], DetectionConfig()) == [both]
 
 
 @pytest.mark.parametrize("lying", [False, True])

@@ -87,7 +87,7 @@ def _searched(backend: Backend, page: Page, aligned: Aligned | None, config: Det
     if sure and longest >= config.filling and notable == 1:
         aligned = aligned or _align_whole(backend, page)
         may_be_page = (
-            not is_strip
+            not (is_strip or fills(aligned, config.good_outline, config))
             and sure[0].confidence - config.outline_doubt * aligned.uncertainty < config.confidence
         )
         return [_whole(page, aligned, tentative=may_be_page)]

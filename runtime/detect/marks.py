@@ -126,6 +126,7 @@ def _classified(
         mark = marks[place]
         first = math.log(mark.confidence / (1 - mark.confidence))
         by_hand = min(max(-mark.printed, 0), config.surely_stamped) - config.usually_stamped
+        by_hand *= mark.printed <= config.printed  # A logo is a mark too.
         logit = (
             config.detector_weight * first + config.classifier_weight * second + config.hand_weight * by_hand
         )

@@ -62,16 +62,20 @@ def _mixed_cells(ink: np.ndarray) -> np.ndarray:
 
 
 def with_hidden(marks: list[Mark], hidden: list[Mark], config: DetectionConfig) -> list[Mark]:
-    """Best first. Print pulls a box aside or clips it, so a hidden mark takes the place of such ones."""
+    """Best first. Print pulls a box aside or clips it, so a hidden mark takes the place of such a one."""
     for mark in hidden:
         same = [one for one in marks if one.shares(mark) > 0.5 * min(one.area, mark.area)]
-        if all(
-            one.confidence < (config.certain if mark.confidence >= config.certain else config.confidence)
-            or CLIPPED * one.area < one.shares(mark) < CLIPPED * mark.area
-            for one in same
-        ):
+        sure = [one for one in same if one.confidence >= config.confidence]
+        # Two seals must never become one box, in which a genuine one could hide its forgery.
+        if not sure or (len(sure) == 1 and _is_better_box(mark, sure[0], config)):
             best = max([mark, *same], key=lambda one: one.confidence)
-            marks = [one for one in marks if one not in same] + [
-                replace(best, box=mark.box, scale=mark.scale)
-            ]
+            marks = [one for one in marks if one not in same]
+            marks.append(replace(best, box=mark.box, scale=mark.scale))
     return sorted(marks, key=lambda mark: -mark.confidence)
+
+
+def _is_better_box(hidden: Mark, seen: Mark, config: DetectionConfig) -> bool:
+    if seen.confidence >= config.distinct or seen.length < config.large * hidden.length:
+        return False
+    clipped = CLIPPED * seen.area < seen.shares(hidden) < CLIPPED * hidden.area
+    return clipped or seen.confidence < config.certain <= hidden.confidence
