@@ -41,7 +41,7 @@ def find_marks(backend: Backend, page: Page, config: DetectionConfig) -> list[Ma
     marks = [mark for mark in marks if mark.confidence >= config.tentative]
     marks = _without(marks, _parts(marks, config))
     sure = sum(mark.confidence >= config.confidence for mark in marks)
-    return with_hidden(marks[: sure + sheets * config.most_tentative], hidden, config)
+    return _best_first(with_hidden(marks[: sure + sheets * config.most_tentative], hidden, config))
 
 
 def _best_first(marks: list[Mark]) -> list[Mark]:

@@ -62,7 +62,7 @@ def _mixed_cells(ink: np.ndarray) -> np.ndarray:
 
 
 def with_hidden(marks: list[Mark], hidden: list[Mark], config: DetectionConfig) -> list[Mark]:
-    """Best first. Print pulls a box aside or clips it, so a hidden mark takes the place of such a one."""
+    """Print pulls a box aside or clips it, so a hidden mark takes the place of such a one."""
     for mark in hidden:
         same = [one for one in marks if one.shares(mark) > 0.5 * min(one.area, mark.area)]
         sure = [one for one in same if one.confidence >= config.confidence]
@@ -71,7 +71,7 @@ def with_hidden(marks: list[Mark], hidden: list[Mark], config: DetectionConfig) 
             best = max([mark, *same], key=lambda one: one.confidence)
             marks = [one for one in marks if one not in same]
             marks.append(replace(best, box=mark.box, scale=mark.scale))
-    return sorted(marks, key=lambda mark: -mark.confidence)
+    return marks
 
 
 def _is_better_box(hidden: Mark, seen: Mark, config: DetectionConfig) -> bool:

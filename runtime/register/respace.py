@@ -12,6 +12,7 @@ from runtime.config import Respacing
 from runtime.imaging.geometry import pixels_to_unit, similarity, unit_to_pixels
 from runtime.imaging.ink import dark
 from runtime.imaging.shrink import halve
+from runtime.register.template import Template
 
 STROKES = 0.6, 2.5  # Detail between these blurs tells one character from another.
 PAPER = 20  # the energy of that detail where there is no ink
@@ -33,15 +34,16 @@ def _around(values: np.ndarray, config: Respacing) -> np.ndarray:
     return cv2.blur(cv2.blur(values, (config.window,) * 2), (config.window // 2 | 1,) * 2)
 
 
-def _strokes(ink: np.ndarray, config: Respacing) -> np.ndarray:
-    """At half size, and of even strength, so that their products are correlations."""
-    fine, coarse = (cv2.GaussianBlur(dark(halve(ink)).astype(np.float32), (0, 0), blur) for blur in STROKES)
-    return np.asarray((fine - coarse) / np.sqrt(_around((fine - coarse) ** 2, config) + PAPER))
+def _strokes(half: np.ndarray, config: Respacing) -> np.ndarray:
+    """Of even strength, so that their products are correlations."""
+    levels = half.astype(np.float32)
+    strokes = np.subtract(*(cv2.GaussianBlur(levels, (0, 0), blur) for blur in STROKES))
+    return np.asarray(strokes / np.sqrt(_around(strokes**2, config) + PAPER))
 
 
-def respaced(query: np.ndarray, template: np.ndarray, config: Respacing) -> np.ndarray:
+def respaced(query: np.ndarray, template: Template, config: Respacing) -> np.ndarray:
     """Each part of the query, which has the template's pose, from wherever nearby it fits best."""
-    ours, theirs = _strokes(query, config), _strokes(template, config)
+    ours, theirs = _strokes(dark(halve(query)), config), _strokes(template.half, config)
     side, half, flags = len(query), len(ours), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     moves = _moves(half, config)
     best, chosen = _around(ours * theirs, config) + config.gain, np.zeros((half, half), np.uint8)

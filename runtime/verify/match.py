@@ -130,7 +130,7 @@ class Matcher:
         if not config.stages.respacing or fit.hit.similarity < config.respacing.similar:
             return False
         seen = view(query.ink.full, fit.transform, len(fit.template.ink))
-        ink = respaced(seen, fit.template.ink, config.respacing)
+        ink = respaced(seen, fit.template, config.respacing)
         (comparison,) = self._comparer.compare([Pair(ink, halve(ink), fit._replace(transform=np.eye(3)))])
         return judge(comparison, config).score >= config.thresholds.imitation
 
