@@ -33,7 +33,7 @@ OUTPUTS = {
     "encoder": ["spectrum", "vector"],
     "verifier": ["maps"],
     "patch_verifier": ["cells"],
-    "arbiter": ["maps"],
+    "arbiter": ["differs"],
     "detector": ["maps"],
     "box_classifier": ["marked"],
     "ss_net": ["features"],
@@ -116,7 +116,7 @@ def _write_manifest(
     manifest = {
         "format": bundle.FORMAT,
         "kind": kind,
-        "fingerprint": bundle.fingerprint(draft.glob("*.onnx")),
+        "fingerprint": bundle.fingerprints(draft.glob("*.onnx"))[0],
         "config": asdict(config),
         "settings": settings,
         "networks": ends,

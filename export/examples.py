@@ -13,9 +13,11 @@ from runtime.imaging.ink import make_ink_image
 from runtime.imaging.warp import view
 from runtime.retrieve.unwrap import unwrap
 from runtime.samples import SAMPLES
+from runtime.verify.arbitrate import STEPS
 from runtime.verify.patches import cut_patches
+from train.networks.arbiter import VIEW
 from train.networks.patch_verifier import PATCH
-from train.networks.verifier import ARBITER_SIDE, TEMPLATE_SIDE
+from train.networks.verifier import TEMPLATE_SIDE
 from train.tasks.views import retoned, small_view
 
 VIEWS = 4
@@ -59,15 +61,26 @@ def examples() -> dict[str, dict[str, np.ndarray]]:
     ]
     tiles += [tile_of(one, np.array([0, 0, *one.shape[1::-1]]), 1, DetectionConfig()) for one in images]
     pairs = {"query": np.stack(templates), "template": np.stack(others)}
-    middle = slice((TEMPLATE_SIDE - ARBITER_SIDE) // 2, (TEMPLATE_SIDE + ARBITER_SIDE) // 2)
+    zoomed = [
+        np.stack(
+            [
+                np.concatenate(
+                    [
+                        cut_patches(one, np.eye(3), patches[:3] * [1, 1, 0, 0] + [0, 0, step, 0], VIEW)
+                        for one in side
+                    ]
+                )
+                for step in STEPS
+            ],
+            1,
+        )
+        for side in (templates, others)
+    ]
     return {
         "locator": {"small": small},
         "encoder": {"unwrapped": np.array(list(map(unwrap, small, circles)))},
         "verifier": pairs,
-        "arbiter": {
-            side: np.concatenate([inks[:, middle, :ARBITER_SIDE], inks[:, -ARBITER_SIDE:, middle]])
-            for side, inks in pairs.items()
-        },
+        "arbiter": {"query": zoomed[0], "template": zoomed[1]},
         "patch_verifier": {"query": close[0], "template": close[1]},
         "box_classifier": {"tile": np.stack([retoned(random, tile) for tile in tiles])},
         "detector": {

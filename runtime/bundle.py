@@ -11,10 +11,12 @@ from typing import Any
 from runtime.config import Config, read_config
 from runtime.errors import ModelError
 
-FORMAT = 4
+FORMAT = 5
 DEFAULT = Path(__file__).with_name("model")
 KINDS = ("sealmatch", "ss-net", "trademark")
 MANIFEST = "manifest.json"
+# These networks have no part in a template's features, so training them re-embeds no gallery.
+NOT_DESCRIBING = ("detector", "box_classifier", "verifier", "patch_verifier", "arbiter")
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,19 @@ class Network:
 class Bundle:
     kind: str
     fingerprint: str
+    describer: str  # the fingerprint of the networks that make features
     networks: dict[str, Network]
     config: Config
     settings: dict[str, Any]  # what else a model of this kind has learnt
 
 
-def fingerprint(paths: Iterable[Path]) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:16]
+def fingerprints(paths: Iterable[Path]) -> tuple[str, str]:
+    """Of all these networks, and of those that make features."""
+    whole, describing = hashlib.sha256(), hashlib.sha256()
+    for path in sorted(paths):
+        whole.update(data := path.read_bytes())
+        describing.update(b"" if path.stem in NOT_DESCRIBING else data)
+    return whole.hexdigest()[:16], describing.hexdigest()[:16]
 
 
 def load_bundle(folder: str | os.PathLike[str] | None = None) -> Bundle:
@@ -60,9 +68,10 @@ def load_bundle(folder: str | os.PathLike[str] | None = None) -> Bundle:
             )
             for name, ends in manifest["networks"].items()
         }
-        if fingerprint(network.path for network in networks.values()) != manifest["fingerprint"]:
+        whole, describer = fingerprints(network.path for network in networks.values())
+        if whole != manifest["fingerprint"]:
             raise ModelError(f"{folder}: the networks do not match the manifest's fingerprint")
         config = read_config(Config, manifest["config"])
-        return Bundle(manifest["kind"], manifest["fingerprint"], networks, config, manifest["settings"])
+        return Bundle(manifest["kind"], whole, describer, networks, config, manifest["settings"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{folder}: not a model bundle ({error})") from error

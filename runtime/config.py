@@ -95,14 +95,16 @@ class Comparison:
     clean_fit: float = 0.8  # A pair that fits better has little wear...
     clean_gain: float = 12  # ...and its logits of replaced strokes rise by this times the excess.
     added: float = 0.5  # added to the logit of an added or removed word
+    magnified: float = -1.5  # added to a logit of small print, whose wear is enlarged too...
+    refused: float = 3  # ...which is not looked at in a pair that has a higher logit already
 
 
 @dataclass(frozen=True)
 class Arbitration:
-    least: float = -1.8  # The arbiter sees a pair whose worst logit is above this...
-    most: float = 4  # ...and below this.
-    replaced: float = 0.1  # its say on replaced strokes, which the patch verifier has seen larger...
-    added: float = 0.8  # ...and on added ones
+    least: float = -1.5  # The arbiter sees the peaks above this logit...
+    most: float = 2.5  # ...if there is none above this.
+    places: int = 3  # the most peaks of a map that it sees
+    weight: float = 0.5  # its say in a peak's logit
 
 
 @dataclass(frozen=True)
@@ -157,6 +159,7 @@ class Stages:
     duels: bool = True
     patch_verifier: bool = True
     arbiter: bool = True
+    small_print: bool = True
     wide_view: bool = True
     lone_glyphs: bool = True
     consensus: bool = True

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from runtime.detect.crops import Crop
+from runtime.detect.drafts import is_too_small
+from runtime.detect.outline import unexplained_ink
 from runtime.gallery.index import Index
 from runtime.gallery.table import Table
 from runtime.imaging.geometry import turn_of
@@ -13,13 +15,13 @@ from runtime.register.fit import Fit
 from runtime.register.template import WIDE
 from runtime.reporting.evidence import RegisteredPair, make_evidence
 from runtime.results import Box, Candidate, Seal
-from runtime.retrieve.align import TEMPLATE_REACH, Aligned
+from runtime.retrieve.align import SHARPEST, TEMPLATE_REACH, Aligned
 from runtime.retrieve.hits import Hit
 from runtime.retrieve.model import Model
 from runtime.verify.case import Case
-from runtime.verify.compare import NO_SUSPICION, moved_cells
 from runtime.verify.decide import decide, decide_unverified, first_rival, rivals
 from runtime.verify.match import Matcher
+from runtime.verify.pair import NO_SUSPICION, moved_cells
 from runtime.verify.score import Verdict
 
 CANDIDATES = 3
@@ -29,6 +31,8 @@ CANDIDATES = 3
 class Finding:
     seal: Seal
     claims: dict[str, Seal]  # the same seal, as judged against each claimed name, however that ranks
+    needs_search: bool = False  # Its crop is yet to be searched, and has ink that could be another seal.
+    needs_original: bool = False  # Its crop is from a draft, which is too coarse for it.
 
 
 class Examiner:
@@ -55,8 +59,23 @@ class Examiner:
             claimed = {name: self._claim(crop, case, name, evidence) for name in claims}
             imitates = any(one.decision == "review" for one in claimed.values())
             if not crop.tentative or seal.score >= self._bundle.config.thresholds.tentative or imitates:
-                findings[place] = Finding(seal, claimed)
+                needs_search = bool(crop.search) and not self._is_explained(case)
+                needs_original = bool(crop.sharper) and self._is_coarse(crop, case)
+                findings[place] = Finding(seal, claimed, needs_search, needs_original)
         return findings
+
+    def _is_coarse(self, crop: Crop, case: Case) -> bool:
+        passed = (verdict.comparison.fit.template for verdict in case.verdicts.values() if verdict.passes)
+        return is_too_small(crop, self._bundle.config.detection) or (
+            max(crop.pixels.shape[:2]) < SHARPEST and any(len(one.small_print) for one in passed)
+        )
+
+    def _is_explained(self, case: Case) -> bool:
+        config, best = self._bundle.config, next(iter(case.by_name().values()), None)
+        if best is None or best.score < config.thresholds.tentative:
+            return False
+        fit = best.comparison.fit
+        return unexplained_ink(case.query, fit.template.half, fit.transform) <= config.detection.unexplained
 
     def _claim(self, crop: Crop, case: Case, name: str, evidence: bool) -> Seal:
         """Another name that passes, or nearly does, stands against the claim, unless it is the same die."""

@@ -119,10 +119,9 @@ class Pipeline:
             notes.pages += 1
             with self._stage("detect"):
                 crops = crops_of(self._backend, self._bundle, page, options.mode)
-            if options.all_marks:
-                crops = [replace(crop, tentative=False) if crop.printed else crop for crop in crops]
             if options.evidence or options.previews:
-                notes.previews.append(evidence.preview(page, [(crop.box, crop.pixels) for crop in crops]))
+                shown = crops + [part for crop in crops if crop.search for part in crop.search()]
+                notes.previews.append(evidence.preview(page, [(crop.box, crop.pixels) for crop in shown]))
             del page  # Or two pages would be in memory while the next one decodes.
             yield from crops
         if notes.pages:  # A file past the limit is refused without being read.
@@ -132,17 +131,30 @@ class Pipeline:
                 notes.errors.append("the file changed while it was being read")
 
     def _recognize(self, waiting: list[tuple[_Notes, Crop]], table: Table, options: Options) -> None:
-        crops = [crop for _, crop in waiting]
+        crops = [
+            replace(crop, tentative=False) if options.all_marks and crop.printed else crop
+            for _, crop in waiting
+        ]
         with self._stage("align"):
             queries = aligned_crops(self._backend, crops)
         with self._stage("match"):
             findings = self._examiner.examine(crops, queries, table, options.claims, options.evidence)
-        for (notes, crop), query, finding in zip(waiting, queries, findings, strict=True):
-            if finding and crop.sharper:
-                self._recognize([(notes, replace(crop.sharper(), tentative=crop.tentative))], table, options)
+        for (notes, _), crop, query, finding in zip(waiting, crops, queries, findings, strict=True):
+            if (others := self._in_place_of(crop, finding)) is not None:
+                if others:
+                    self._recognize([(notes, other) for other in others], table, options)
             elif finding:
-                finding = self._with_text(finding, query) if options.read else finding
-                notes.findings.append(finding)
+                notes.findings.append(self._with_text(finding, query) if options.read else finding)
+
+    def _in_place_of(self, crop: Crop, finding: Finding | None) -> list[Crop] | None:
+        """The crops to examine instead, or None if this finding stands."""
+        if finding and finding.needs_original and crop.sharper:
+            return [replace(crop.sharper(), tentative=crop.tentative)]
+        if not crop.search or (finding and not finding.needs_search):
+            return None
+        with self._stage("detect"):
+            found = crop.search()
+        return None if [(one.box, one.tentative) for one in found] == [(None, False)] else found
 
     def _with_text(self, finding: Finding, query: Aligned) -> Finding:
         with self._stage("text"):

@@ -86,6 +86,15 @@ def licence(number, **options):
     return lettered("HARBOUR OFFICE", f"Licence {number}", "Goods inspected", **options)
 
 
+def address_stamp(telephone):
+    """60 mm long at 300 dpi, with print of about five points."""
+    image = np.full((220, 720, 3), 255, np.uint8)
+    rows = "Harbour Freight Ltd", "58 Station Road, Nordhaven 4417", f"Tel. {telephone} Fax 0786 579755"
+    for text, y, size in zip(rows, (80, 130, 165), (1.5, 0.6, 0.6), strict=True):
+        cv2.putText(image, text, (130, y), cv2.FONT_HERSHEY_SIMPLEX, size, (180, 60, 30), 1, cv2.LINE_AA)
+    return cv2.rectangle(image, (15, 15), (705, 205), (180, 60, 30), 4)
+
+
 def needs_fonts():
     try:
         [fonts.typefaces(script) for script in fonts.PROBES]

@@ -21,7 +21,7 @@ import pytest
 from support import NAMES, run, scan, scan_file, sheet, template, template_file
 
 from runtime import GalleryError, InputError, ModelError, Recognizer, RefusedError
-from runtime.bundle import DEFAULT, MANIFEST, fingerprint
+from runtime.bundle import DEFAULT, MANIFEST, fingerprints
 from runtime.gallery.database import FORMAT, PARTS
 from runtime.gallery.store import Gallery
 
@@ -193,7 +193,7 @@ def test_a_model_with_another_verifier_embeds_nothing_again(gallery, recognizer,
     network.doc_string = "trained further"
     onnx.save(network, bundle / "verifier.onnx")
     manifest = json.loads((bundle / MANIFEST).read_bytes()) | {
-        "fingerprint": fingerprint(bundle.glob("*.onnx"))
+        "fingerprint": fingerprints(bundle.glob("*.onnx"))[0]
     }
     (bundle / MANIFEST).write_text(json.dumps(manifest))
     with Recognizer(gallery, model=bundle) as other:

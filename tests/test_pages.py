@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from support import NAMES, needs_fonts, scan, scan_file, sheet, template, verdicts
+from support import NAMES, lettered, needs_fonts, scan, scan_file, sheet, template, verdicts
 
 from benchmarks.pages import overlap, overprinted_page, tally
 from runtime import InputError, Recognizer
@@ -202,6 +202,19 @@ def test_a_seal_that_fills_a_large_image_needs_the_thumbnail(crops_of):
     large = sized(scan("stranger"), 1200)
     assert stamps(crops_of(large)) == [None]
     assert stamps(crops_of(large, thumbnail=False)) != [None]
+
+
+def test_a_close_up_is_searched_only_if_no_template_accounts_for_its_ink():
+    stages, line = [], lettered("RECEIVED BY HARBOUR OFFICE", rim=False)
+    close_up = turned(line, 20)
+    with Recognizer(None, "cpu", observer=lambda stage, _: stages.append(stage)) as recognizer:
+        recognizer.enroll("received", line)
+        assert (
+            verdicts(recognizer.identify(close_up)) == [("match", "received")] and stages.count("detect") == 1
+        )
+        close_up[:110, :110] = np.minimum(close_up[:110, :110], cv2.resize(template(NAME), (110, 110)))
+        seals = recognizer.identify(close_up)
+    assert len(seals) == 2 or seals[0].decision != "match"
 
 
 def test_a_sure_outline_saves_the_search_and_changes_nothing(crops_of):

@@ -160,13 +160,16 @@ def test_evenly_spaced_lettering_is_not_laid_one_letter_off():
     assert names.count("seal") >= 89
 
 
-def test_the_arbiter_passes_fewer_added_words(on_and_off):
+def test_the_arbiter_tells_worn_forgeries_from_worn_genuine_seals(on_and_off):
     needs_fonts()
     trials = []
     for one in islice(lettered_designs(260_000), 60):
-        if changed := siblings.add_word(one.random, one.artwork):
-            dies = (one.die, CLEAN), (one.die, WORN), (cut(changed), WORN)
-            trials.append([press(one.random, die, each, one.colour).image for die, each in dies])
+        dies = (
+            (one.die, CLEAN),
+            (one.die, WORN),
+            (cut(siblings.change_characters(one.random, one.artwork, 1)), WORN),
+        )
+        trials.append([press(one.random, die, each, one.colour).image for die, each in dies])
 
     def margin(recognizer):
         """Of genuine scans over forged ones."""

@@ -50,7 +50,7 @@ def test_one_command_goes_from_nothing_to_a_bundle_and_training_resumes(tmp_path
     for name in bundle.networks:
         record = bundle.settings["training"][name]
         assert (
-            record["training"]["start"] == "random weights"
+            record["training"]["start"] == ("the patch verifier" if name == "arbiter" else "random weights")
             and record["best"]["step"] == record["training"]["steps"]
         )
     with Recognizer(None, model=tmp_path / "bundle") as recognizer:

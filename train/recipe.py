@@ -13,18 +13,19 @@ import numpy as np
 import torch
 
 from runtime.errors import ModelError
-from train.datasets import pages, patches, registries, seals
+from train.datasets import doubts, pages, patches, registries, seals
 from train.datasets.records import Fill, read_records, write_records
 from train.loop import Schedule, Task, fit
 from train.runs import SHIPPED, load_network, read_checkpoint
+from train.tasks.arbiter import arbitrating, doubt_chances
 from train.tasks.box_classifier import sifting, tile_places
 from train.tasks.detector import detecting
 from train.tasks.encoder import embedding
 from train.tasks.locator import locating
 from train.tasks.patch_verifier import inspecting, patch_chances
-from train.tasks.verifier import arbitrating, verifying
+from train.tasks.verifier import verifying
 
-RECORDS = {"seals": 26_000, "registries": 18_000, "patches": 26_000, "pages": 12_000}
+RECORDS = {"seals": 26_000, "registries": 18_000, "patches": 26_000, "doubts": 36_000, "pages": 12_000}
 STEPS = {
     "locator": 18_000,
     "encoder": 14_000,
@@ -67,12 +68,13 @@ class Sets:
                 patches.RECORD,
                 partial(patches.fill, seals=self.folder / "seals.npy", model=self.model),
             ),
+            "doubts": (doubts.RECORD, partial(doubts.fill, icons=self.icons, model=self.model)),
             "pages": (pages.RECORD, partial(pages.fill, icons=self.icons, model=self.model, mine=self.mine)),
         }
         return kinds[name]
 
 
-def _task(name: str, network: Any, folder: Path, verifier: Any) -> Task:
+def _task(name: str, network: Any, folder: Path) -> Task:
     def records(kind: str) -> np.ndarray:
         return read_records(folder / f"{kind}.npy")
 
@@ -88,7 +90,8 @@ def _task(name: str, network: Any, folder: Path, verifier: Any) -> Task:
     if name == "locator":
         return partial(locating, locator=network, seals=records("seals"))
     if name == "arbiter":
-        return partial(arbitrating, arbiter=network, verifier=verifier, seals=records("seals"))
+        chances = doubt_chances(records("doubts"))
+        return partial(arbitrating, arbiter=network, doubts=records("doubts"), chances=chances)
     if name == "verifier":
         return partial(verifying, verifier=network, seals=records("seals"))
     return partial(
@@ -103,16 +106,15 @@ def _task(name: str, network: Any, folder: Path, verifier: Any) -> Task:
 def fit_network(
     name: str, sets: Path, run: Path, schedule: Schedule, device: str, start: Path | None = None
 ) -> None:
-    starts, verifier = [start] if start else [], None
-    if name == "arbiter":  # It takes up the verifier's doubts, and grows out of it unless it has a start.
-        verifier = load_network("verifier", run, *starts, SHIPPED, device=device).eval()
-        starts = [one for one in starts if read_checkpoint(name, one)]
-    network = load_network(name, *starts, device=device)
-    if verifier and not starts:
-        network.grow_from(verifier)
-    task, validation = (_task(name, network, one, verifier) for one in (sets, sets / VALIDATION))
+    starts = [start] if start else []
+    grows = name == "arbiter" and not read_checkpoint(name, *starts)
+    network = load_network(name, *([] if grows else starts), device=device)
+    if grows:
+        network.grow_from(load_network("patch_verifier", run, *starts, SHIPPED))
+    task, validation = (_task(name, network, one) for one in (sets, sets / VALIDATION))
     sizes = {path.stem: len(read_records(path)) for path in sorted(sets.glob("*.npy"))}
-    recipe = {"records": sizes, "start": start.name if start else "random weights"}
+    origin = "the patch verifier" if grows else start.name if start else "random weights"
+    recipe = {"records": sizes, "start": origin}
     fit(network, task, schedule, run / f"{name}.pt", validation, recipe)
 
 
@@ -133,7 +135,7 @@ def _export(runs: Sequence[Path], bundle: Path, designs: int) -> None:
 
 
 def from_nothing(run: Path, bundle: Path, scale: float, sets: Sets, workers: int, device: str) -> None:
-    """Two networks learn from the mistakes of two others, so those are trained and exported first."""
+    """Three networks learn from the mistakes of others, so those are trained and exported first."""
 
     def generate(names: Sequence[str], into: Sets) -> None:
         missing = (name for name in names if not (into.folder / VALIDATION / f"{name}.npy").exists())
@@ -145,9 +147,9 @@ def from_nothing(run: Path, bundle: Path, scale: float, sets: Sets, workers: int
                 name, source.folder, run, Schedule(math.ceil(STEPS[name] * scale), RATE, sets.seed), device
             )
 
-    draft, later = run / "draft", ("patch_verifier", "box_classifier")
+    draft, later = run / "draft", ("patch_verifier", "arbiter", "box_classifier")
     generate(["seals", "registries", "pages"], replace(sets, mine=False))
-    train(["locator", "encoder", "verifier", "arbiter", "detector"], sets)
+    train(["locator", "encoder", "verifier", "detector"], sets)
     draft.mkdir(exist_ok=True)
     for name in later:  # Untrained, since a bundle takes any network that it lacks from the shipped one.
         torch.save({"weights": load_network(name).state_dict()}, draft / f"{name}.pt")
@@ -155,6 +157,9 @@ def from_nothing(run: Path, bundle: Path, scale: float, sets: Sets, workers: int
     mined = replace(sets, folder=sets.folder / "mined", model=draft)
     generate(["patches"], replace(sets, model=draft))
     generate(["pages"], mined)
-    train(later[:1], sets)
-    train(later[1:], mined)
+    train(["patch_verifier"], sets)
+    train(["box_classifier"], mined)
+    _export([run, draft], draft, 0)
+    generate(["doubts"], replace(sets, model=draft))
+    train(["arbiter"], sets)
     _export([run], bundle, max(12, round(CALIBRATION_DESIGNS * scale)))

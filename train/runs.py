@@ -8,12 +8,13 @@ from torch import nn
 
 from runtime.bundle import DEFAULT
 from runtime.errors import ModelError
+from train.networks.arbiter import Arbiter
 from train.networks.box_classifier import BoxClassifier
 from train.networks.detector import Detector
 from train.networks.encoder import Encoder
 from train.networks.locator import Locator
 from train.networks.patch_verifier import PatchVerifier
-from train.networks.verifier import Arbiter, Verifier
+from train.networks.verifier import Verifier
 
 NETWORKS: dict[str, type[nn.Module]] = {
     "locator": Locator,

@@ -18,6 +18,9 @@ class DetectionConfig:
     stray_ink: float = 0.3  # the most of all ink outside it...
     stray_colour: float = 0.08  # ...and of ink in the seal's own colour
 
+    match_first: bool = True
+    unexplained: float = 0.03  # the most of an image's ink off the strokes of a template that is all of it
+
     # Sheets. Lengths are their pixels.
     flatten_light: bool = True
     widest_ink: int = 72  # Anything dark and wider is a shadow or the desk.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -35,12 +36,13 @@ class Crop:
     aligned: Aligned | None = None  # if detection has already aligned these pixels
     origin: tuple[int, int] = (0, 0)  # the page's pixel at its top left
     reduction: int = 1  # the page's pixels to one of these
-    # If it is too small to be judged, this cuts it from the original.
-    sharper: Callable[[], "Crop"] | None = None
+    sharper: Callable[[], "Crop"] | None = None  # cuts a draft's crop from the original
+    # Unless a template accounts for all of its ink, this finds the crops that take its place.
+    search: Callable[[], list["Crop"]] | None = None
 
 
-def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:
-    """A crop for each mark. No two crops are of the same ink."""
+def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode, lazily: bool = False) -> list[Crop]:
+    """A crop for each mark. No two crops are of the same ink. `lazily` leaves a likely close-up's search for later."""
     if mode not in get_args(Mode):
         raise InputError(f"the mode is auto, crop or page, not {mode!r}")
     config = bundle.config.detection
@@ -49,10 +51,15 @@ def find_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list
     if mode == "page":
         return [_cut(page, mark, config) for mark in find_marks(backend, page, config)]
     # Aligning a larger image would cost as much as the search that it might save.
-    aligned = _align_whole(backend, page) if max(page.pixels.shape[:2]) <= OVERVIEW_HEIGHT else None
-    if aligned and (aligned.ink.blank or (config.outline_shortcut and is_sure_close_up(aligned, config))):
-        return [_whole(page, aligned)]
-    return _searched(backend, page, aligned, config)
+    height, width = page.pixels.shape[:2]
+    small = _align_whole(backend, page) if max(height, width) <= OVERVIEW_HEIGHT else None
+    if small and (small.ink.blank or (config.outline_shortcut and is_sure_close_up(small, config))):
+        return [_whole(page, small)]
+    if lazily and config.match_first and height * width <= OVERVIEW_HEIGHT**2:
+        aligned = small or _align_whole(backend, page)
+        if accounts_for_ink(aligned, config.good_outline, config):
+            return [replace(_whole(page, aligned), search=partial(_searched, backend, page, small, config))]
+    return _searched(backend, page, small, config)
 
 
 def template_crops(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:

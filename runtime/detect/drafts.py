@@ -1,4 +1,4 @@
-"""A page's crops from its draft. The original is decoded only for a seal that is too small there."""
+"""A page's crops from its draft. The original is decoded only for a seal or print that is too small there."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,19 +16,20 @@ from runtime.io.page import DRAFT, Original, Page
 def crops_of(backend: Backend, bundle: Bundle, page: Page, mode: Mode) -> list[Crop]:
     """As `find_crops`, for a page that may be a draft. Their boxes are the original's."""
     config, original = bundle.config.detection, page.original
-    found = find_crops(backend, bundle, page, mode)
+    found = find_crops(backend, bundle, page, mode, lazily=not original)
     if not original:
         return found
     crops = [_placed(crop, original) for crop in found]
-    small = [max(crop.pixels.shape[:2]) < config.least_on_draft for crop in crops]
-    if any(is_small and not crop.tentative for crop, is_small in zip(crops, small, strict=True)):
+    # Most doubtful boxes are only print, which the draft shows well enough.
+    if any(is_too_small(crop, config) and not crop.tentative for crop in crops):
         pixels = original.decode()
         return [_recut(crop, pixels, config) for crop in crops]
-    # Most doubtful boxes are only print, which the draft shows well enough.
-    return [
-        replace(crop, sharper=partial(_sharper, crop, original, config)) if is_small else crop
-        for crop, is_small in zip(crops, small, strict=True)
-    ]
+    return [replace(crop, sharper=partial(_sharper, crop, original, config)) for crop in crops]
+
+
+def is_too_small(crop: Crop, config: DetectionConfig) -> bool:
+    """To be judged on a draft."""
+    return max(crop.pixels.shape[:2]) < config.least_on_draft
 
 
 def _placed(crop: Crop, original: Original) -> Crop:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -155,6 +155,6 @@ class Index:
 
     def _template(self, impression: int) -> Template | None:
         if packed := self._gallery.template(impression, self._model.key):
-            return Template(packed)
+            return Template(packed, partial(self.aligned, impression))
         aligned = self.aligned(impression)
-        return Template(self._model.describe([aligned])[0].template) if aligned else None
+        return Template(self._model.describe([aligned])[0].template, lambda: aligned) if aligned else None

@@ -19,7 +19,8 @@ from runtime.imaging.shrink import halve
 from runtime.imaging.warp import view
 from runtime.register.fit import Fit
 from runtime.register.template import Template
-from runtime.verify.compare import Comparer, Pair
+from runtime.verify.compare import Comparer
+from runtime.verify.pair import Pair
 from runtime.verify.patches import suspects
 
 
@@ -61,7 +62,7 @@ def _sorted_out(stamps: Stamps, panel: Panel, parts: list[list[int]], keys: list
     @lru_cache(2 * config.overlaid * config.most_siblings)
     def laid(key: int) -> Pair | None:
         query, fit = panel.register(key)
-        return fit and Pair(query.ink.full, query.ink.small, fit)
+        return fit and Pair.of(query, fit)
 
     for _ in range(config.rounds):
         samples = ([pair for key in part[: config.overlaid] if (pair := laid(key))] for part in parts)
@@ -88,7 +89,7 @@ def _sorted_out(stamps: Stamps, panel: Panel, parts: list[list[int]], keys: list
 
 def _overlay(pairs: list[Pair]) -> Fit:
     """The lower median, since print and pen only add ink."""
-    inks = [view(full, fit.transform, len(fit.template.ink)) for full, _, fit in pairs]
+    inks = [view(full, fit.transform, len(fit.template.ink)) for full, _, fit, _ in pairs]
     median = np.sort(inks, axis=0)[(len(inks) - 1) // 2]
     return pairs[0].fit._replace(template=Template.of(median), transform=np.eye(3))
 

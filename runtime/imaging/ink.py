@@ -24,24 +24,24 @@ HUE_TOLERANCE = 0.2  # The hue of one ink strays by this share of its chroma.
 
 @dataclass(frozen=True)
 class InkImage:
-    full: np.ndarray  # SIDE x SIDE x 2, uint8
+    full: np.ndarray  # a square of two channels, uint8
     small: np.ndarray  # the same at half size
     to_source: np.ndarray  # from the ink image as a square from -1 to 1, to the crop's pixels
     contrast: float  # how dark the typical ink is against its paper, from 0 to 1
     blank: bool
 
 
-def make_ink_image(crop: np.ndarray) -> InkImage:
+def make_ink_image(crop: np.ndarray, side: int = SIDE) -> InkImage:
     """Centre a BGR or gray crop on an ink image."""
-    scale = SIDE / max(crop.shape[:2])
+    scale = side / max(crop.shape[:2])
     height, width = max(1, round(crop.shape[0] * scale)), max(1, round(crop.shape[1] * scale))
-    left, top = (SIDE - width) // 2, (SIDE - height) // 2
-    ink, small, contrast, mean = _inked(shrink(crop, width, height), left, top)
+    left, top = (side - width) // 2, (side - height) // 2
+    ink, small, contrast, mean = _inked(shrink(crop, width, height), side, left, top)
     step_x, step_y = crop.shape[1] / width, crop.shape[0] / height
     to_source = np.array(
         [
-            [step_x * SIDE / 2, 0, (SIDE / 2 - left) * step_x - 0.5],
-            [0, step_y * SIDE / 2, (SIDE / 2 - top) * step_y - 0.5],
+            [step_x * side / 2, 0, (side / 2 - left) * step_x - 0.5],
+            [0, step_y * side / 2, (side / 2 - top) * step_y - 0.5],
             [0, 0, 1],
         ]
     )
@@ -54,9 +54,11 @@ def stacked(inks: Sequence[np.ndarray]) -> np.ndarray:
 
 
 @kernel
-def _inked(colours: np.ndarray, left: int, top: int) -> tuple[np.ndarray, np.ndarray, float, float]:
+def _inked(
+    colours: np.ndarray, side: int, left: int, top: int
+) -> tuple[np.ndarray, np.ndarray, float, float]:
     """The ink at both sizes, its contrast, and the mean of channel 0."""
-    ink = np.zeros((SIDE, SIDE, 2), np.uint8)
+    ink = np.zeros((side, side, 2), np.uint8)
     contrast = _extract(colours, ink, left, top, np.bool_(True))
     small = halve(ink)
     return ink, small, contrast, dark(small).sum() / len(small) ** 2

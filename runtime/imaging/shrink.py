@@ -28,6 +28,8 @@ def shrink(image: np.ndarray, width: int, height: int) -> np.ndarray:
     """Height x width x channels. A crop of a page, or a frame with padded rows, is not copied."""
     image = image.reshape(*image.shape[:2], -1)
     rows, columns, channels = image.shape
+    if (columns, rows) == (width, height):
+        return image.copy()
     if columns < 1.4 * width and width * height <= 1 << 16:  # Small enough for one OpenCV thread.
         return cv2.resize(image, (width, height)).reshape(height, width, channels)
     if image.strides[0] <= 0 or not image[0].flags.c_contiguous:

@@ -9,6 +9,7 @@ import numpy as np
 from runtime.errors import InputError
 from runtime.io.page import Page, check_size, scanner_dpi, strips, with_square_pixels
 
+LARGEST_CROP = 3 << 20  # bytes
 FRAME_BITS = {"gray": 8, "rgb": 24, "bgr": 24, "bgra": 32, "black1": 1, "white1": 1}
 
 
@@ -74,7 +75,18 @@ def array_page(pixels: np.ndarray) -> Page:
         for rows in strips(width, height):
             opaque[rows] = on_white(pixels[rows])
         pixels = opaque
-    return Page(1, pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+    if pixels.ndim == 3 and (pixels.shape[2] == 1 or _is_gray_crop(pixels)):
+        pixels = np.ascontiguousarray(pixels[..., 0])
+    return Page(1, pixels)
+
+
+def _is_gray_crop(pixels: np.ndarray) -> bool:
+    """`cv2.imread` gives a gray scan three equal colours, which triples the work. A page is not worth the check."""
+    middle = pixels[len(pixels) // 2]
+    if pixels.size > LARGEST_CROP or (middle[:, 0] != middle[:, 2]).any():
+        return False
+    blue, green, red = cv2.split(pixels)
+    return np.array_equal(blue, green) and np.array_equal(blue, red)
 
 
 def on_white(pixels: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """An aligned template: the ink in the square around an enrolled seal, as it is cached and as it is used."""
 
 import struct
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from runtime.imaging.shrink import halve
 from runtime.imaging.warp import view
 from runtime.register import hog
 from runtime.register.cells import Cells, cells_of, inked_cells
+from runtime.register.small_print import tile_centres
 from runtime.retrieve.align import Aligned
 
 WIDE = similarity(
@@ -19,7 +21,7 @@ WIDE = similarity(
 )  # From the wide view, which has room for a word beside the seal, to the aligned template.
 TO_WIDE = np.linalg.inv(WIDE)
 STRAY_PIXELS = 14  # of half-size ink: less is no character
-_HEADER = struct.Struct("<II")  # the side, and the number of ignored fields
+_HEADER = struct.Struct("<IHH")  # the side, and the numbers of ignored fields and of tiles of small print
 
 
 @kernel
@@ -50,9 +52,11 @@ def pack(seal: Aligned, side: int) -> bytes:
     corners = [[(x0, y0, 1), (x1, y0, 1), (x1, y1, 1), (x0, y1, 1)] for x0, y0, x1, y1 in seal.ignored]
     fields = np.reshape(corners, (-1, 4, 3)) @ np.linalg.inv(seal.ink.to_source @ seal.pose).T
     views = [view(seal.ink.full, seal.pose, side)]
-    if reaches_outside(seal.ink.small, seal.pose):
+    if wide := reaches_outside(seal.ink.small, seal.pose):
         views.append(view(seal.ink.small, seal.pose @ WIDE, side))
-    return b"".join([_HEADER.pack(side, len(fields)), fields.tobytes(), *(one.tobytes() for one in views)])
+    centres = tile_centres(seal, side, wide)
+    arrays = fields, centres, *views
+    return b"".join([_HEADER.pack(side, len(fields), len(centres)), *(one.tobytes() for one in arrays)])
 
 
 @kernel
@@ -64,10 +68,17 @@ def _prepared(
 
 
 class Template:
-    def __init__(self, packed: bytes) -> None:
-        side, count = _HEADER.unpack_from(packed)
-        self._fields = np.frombuffer(packed, np.float64, 12 * count, _HEADER.size).reshape(count, 4, 3)
-        views = np.frombuffer(bytearray(packed), np.uint8, offset=_HEADER.size + self._fields.nbytes)
+    def __init__(self, packed: bytes, enrolled: Callable[[], Aligned | None] = lambda: None) -> None:
+        """`enrolled` reads the crop that it was made from."""
+        self._read = enrolled
+        self._enrolled: Aligned | None = None
+        side, fields, tiles = _HEADER.unpack_from(packed)
+        numbers = np.frombuffer(packed, np.float64, 12 * fields + 2 * tiles, _HEADER.size)
+        self._fields, self.small_print = (
+            numbers[: 12 * fields].reshape(-1, 4, 3),
+            numbers[12 * fields :].reshape(-1, 2),
+        )
+        views = np.frombuffer(bytearray(packed), np.uint8, offset=_HEADER.size + numbers.nbytes)
         ink, *self._wide = views.reshape(-1, side, side, 2)
         self.ink = self.without_fields(ink)
         self.full, self.half, self.histograms, cells = _prepared(self.ink, hog.layout_of(side // 2))
@@ -77,13 +88,19 @@ class Template:
     @classmethod
     def of(cls, ink: np.ndarray) -> "Template":
         """From ink that is aligned already."""
-        return cls(_HEADER.pack(len(ink), 0) + ink.tobytes())
+        return cls(_HEADER.pack(len(ink), 0, 0) + ink.tobytes())
 
     @property
     def fine_cells(self) -> Cells:
         """Not a cached_property, which in Python 3.11 has one lock for all instances."""
         self._fine_cells = self._fine_cells or cells_of(self.full)
         return self._fine_cells
+
+    @property
+    def enrolled(self) -> Aligned | None:
+        """None if it has no crop, or that has just been removed."""
+        self._enrolled = self._enrolled or self._read()
+        return self._enrolled
 
     @property
     def reaches_outside(self) -> bool:

@@ -1,19 +1,20 @@
 """Find the seal's circle in each crop: the first half of SS-Net's spatial transformer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
 from runtime.backends import Backend
 from runtime.imaging.geometry import pixels_to_unit, scale_of, similarity
-from runtime.imaging.ink import InkImage, make_ink_image, stacked
+from runtime.imaging.ink import SIDE, InkImage, make_ink_image, stacked
 
 LOOSE = 0.72  # A seal with a smaller radius on its ink image is sampled again, from closer up.
 CLOSE_UP = 1.2  # radii
 DOUBTFUL, INKED, INK_MARGIN = 0.04, 64, 0.06  # radii; of 255; and of the ink's length
 TEMPLATE_REACH = 1.06  # radii
+SHARPEST = 512  # pixels a side
 
 
 def pose_of(circle: np.ndarray) -> np.ndarray:
@@ -37,6 +38,7 @@ class Aligned:
     ignored: tuple[
         tuple[int, int, int, int], ...
     ] = ()  # a template's fields that change, in the crop's pixels
+    _sharp: list[InkImage] = field(default_factory=list, init=False, repr=False)  # once it is made
 
     @property
     def pose(self) -> np.ndarray:
@@ -64,6 +66,20 @@ class Aligned:
     def close_up(self) -> tuple[int, int, int, int]:
         # A doubtful circle may cover only the part that printed, so leave room for the rest.
         return self.window(CLOSE_UP + min(0.3, 2 * self.uncertainty))
+
+    def sharp_ink(self) -> tuple[np.ndarray, np.ndarray]:
+        """The ink image at up to the crop's own resolution, and the transform to it from the usual one."""
+        if not self._sharp:
+            left, top, right, bottom = box = self.box_of(np.array([-1, -1, 1, 1]))
+            self._sharp.append(_ink_in(self.crop, box, min(max(right - left, bottom - top), SHARPEST)))
+        return self._sharp[0].full, np.linalg.solve(self._sharp[0].to_source, self.ink.to_source)
+
+    def box_of(self, box: np.ndarray) -> tuple[int, int, int, int]:
+        """The crop's pixels within a box on the ink image."""
+        edges = self.ink.to_source[:2] @ [box[0::2], box[1::2], [1, 1]] + 0.5
+        across, down = np.rint(edges).astype(int)
+        (left, right), (top, bottom) = across.clip(0, self.crop.shape[1]), down.clip(0, len(self.crop))
+        return int(left), int(top), int(right), int(bottom)
 
 
 def align(backend: Backend, crops: Sequence[np.ndarray]) -> list[Aligned]:
@@ -98,6 +114,10 @@ def _inked_part(aligned: Aligned) -> tuple[int, int, int, int] | None:
 
 
 def _close_up(aligned: Aligned) -> InkImage:
-    left, top, right, bottom = _inked_part(aligned) or aligned.close_up
-    ink = make_ink_image(aligned.crop[top:bottom, left:right])
+    return _ink_in(aligned.crop, _inked_part(aligned) or aligned.close_up, SIDE)
+
+
+def _ink_in(crop: np.ndarray, box: tuple[int, int, int, int], side: int) -> InkImage:
+    left, top, right, bottom = box
+    ink = make_ink_image(crop[top:bottom, left:right], side)
     return replace(ink, to_source=similarity(1, 0, left, top) @ ink.to_source)

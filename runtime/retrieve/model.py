@@ -7,15 +7,13 @@ from importlib import import_module
 import numpy as np
 
 from runtime.backends import Backend
-from runtime.bundle import Bundle, fingerprint
+from runtime.bundle import Bundle
 from runtime.gallery.store import Features
 from runtime.gallery.table import Ranking, Table, summary_type
 from runtime.retrieve.align import Aligned
 
 # Part of the cache's key. Raise it with any change to ink images, alignment or a model's features.
-PREPROCESSING = 3
-# These networks have no part in a template's features, so training them re-embeds no gallery.
-NOT_DESCRIBING = ("detector", "box_classifier", "verifier", "patch_verifier", "arbiter")
+PREPROCESSING = 4
 
 
 class Model(ABC):
@@ -26,8 +24,7 @@ class Model(ABC):
 
     def __init__(self, bundle: Bundle, backend: Backend) -> None:
         self.bundle, self.backend = bundle, backend
-        describing = (one.path for name, one in bundle.networks.items() if name not in NOT_DESCRIBING)
-        self.key = f"{fingerprint(describing)}.{PREPROCESSING}"
+        self.key = f"{bundle.describer}.{PREPROCESSING}"
 
     @abstractmethod
     def describe(self, templates: Sequence[Aligned]) -> list[Features]: ...

@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 
 import uvicorn
@@ -22,12 +23,15 @@ from runtime.serve.metrics import Metrics, open_metrics
 from runtime.serve.processes import Dispatcher, HandedServer
 from runtime.serve.routes import create_app
 
+PDF_LIBRARIES = "runtime.io.pdf", "pypdf"  # Loading them for the first PDF would hold up every other request.
 THREADS_PER_WORKER = 2  # Two threads still scale, and let one connection's requests overlap another's.
 
 
 def serve(options: Namespace) -> None:
     for file in filter(None, (options.tls_cert, options.tls_key)):
         file.open().close()  # OpenSSL's own error would not name the file.
+    for module in PDF_LIBRARIES:
+        import_module(module)
     count = options.workers or process_count(options.threads // THREADS_PER_WORKER, options.device)
     with open_metrics(count) as metrics:
         server = _Server(options, metrics, threads=max(1, -(-options.threads // count)))

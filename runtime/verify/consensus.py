@@ -11,7 +11,7 @@ from statistics import median
 
 import numpy as np
 
-from runtime.verify.compare import NO_SUSPICION, Comparison, moved_cells
+from runtime.verify.pair import NO_SUSPICION, Comparison, moved_cells
 
 
 def consensus(

@@ -12,8 +12,9 @@ import numpy as np
 from runtime.config import Config
 from runtime.imaging.warp import view
 from runtime.verify.case import Case
-from runtime.verify.compare import Comparer, Pair
+from runtime.verify.compare import Comparer
 from runtime.verify.decide import rivals
+from runtime.verify.pair import Pair
 from runtime.verify.patches import suspects
 from runtime.verify.score import Verdict, judge
 
@@ -51,14 +52,14 @@ def _leads(
     case: Case, holder: Verdict, other: Verdict, comparer: Comparer, config: Config
 ) -> tuple[np.ndarray, np.ndarray]:
     """The patches where the two templates differ, and in each the log odds for the holder."""
-    fit, ink, duel = holder.comparison.fit, case.query.ink, config.duel
+    fit, duel = holder.comparison.fit, config.duel
     (dispute,) = comparer.compare_templates(fit, [other.comparison.fit])
     places = suspects(dispute.suspicion, fit.template.full, duel.places, 0.0)
     if not len(places):
         return places, np.empty(0)
     places = places[places[:, 3] > places[0, 3] - duel.spread]
     theirs = view(other.comparison.fit.template.ink, dispute.fit.transform, len(fit.template.ink))
-    own, others = comparer.at(Pair(ink.full, ink.small, fit), [fit.template.ink, theirs], places)
+    own, others = comparer.at(Pair.of(case.query, fit), [fit.template.ink, theirs], places)
     # The patch verifier knows replaced strokes alone. The verdicts also know added ones.
     own_marks, other_marks = (_marks(one, holder, places) for one in (holder, other))
     return places, (others - own + other_marks - own_marks) / 2

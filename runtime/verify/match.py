@@ -23,10 +23,11 @@ from runtime.retrieve.align import Aligned
 from runtime.retrieve.hits import Hit, rank, rank_name
 from runtime.retrieve.model import Model
 from runtime.verify.case import Case
-from runtime.verify.compare import Comparer, Comparison, Pair
+from runtime.verify.compare import Comparer
 from runtime.verify.consensus import consensus
 from runtime.verify.contest import Contest
 from runtime.verify.duel import settle
+from runtime.verify.pair import Comparison, Pair
 from runtime.verify.score import Verdict, judge
 
 
@@ -88,9 +89,7 @@ class Matcher:
     def _verify(self, tries: Sequence[tuple[Case, Hit]]) -> None:
         """Each hit together with the best other impressions of its name, all in one batch."""
         panels = [(case, fits) for case, hit in tries if (fits := self._panel(case, hit))]
-        pairs = [
-            Pair(case.query.ink.full, case.query.ink.small, fit) for case, fits in panels for fit in fits
-        ]
+        pairs = [Pair.of(case.query, fit) for case, fits in panels for fit in fits]
         comparisons = iter(self._comparer.compare(pairs))
         for case, fits in panels:
             verdict = self._weigh([next(comparisons) for _ in fits])

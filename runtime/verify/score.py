@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from runtime.config import Config
-from runtime.verify.compare import Comparison
+from runtime.config import Config, Thresholds
+from runtime.verify.pair import Comparison
 
 
 class Verdict(NamedTuple):
@@ -38,6 +38,10 @@ def _chance(weights: Mapping[str, float], found: Mapping[str, float]) -> float:
     return 0.5 + 0.5 * math.tanh(sum(weight * found[name] for name, weight in weights.items()) / 2)
 
 
+def is_readable(comparison: Comparison, thresholds: Thresholds) -> bool:
+    return comparison.visible >= thresholds.visible and comparison.legible >= thresholds.legible
+
+
 def judge(comparison: Comparison, config: Config) -> Verdict:
     """Near 1, the score is the chance of one die. Below a half, it ranks imitations above strangers.
 
@@ -47,8 +51,7 @@ def judge(comparison: Comparison, config: Config) -> Verdict:
     found, calibration, thresholds = features(comparison), config.calibration, config.thresholds
     same_layout = _chance(calibration.same_layout, found)
     resemblance = same_layout * _chance(calibration.same_wording, found)
-    readable = comparison.visible >= thresholds.visible and comparison.legible >= thresholds.legible
-    readable = readable and not comparison.only_frame
+    readable = is_readable(comparison, thresholds) and not comparison.only_frame
     same_die = same_layout * _chance(calibration.same_die, found) * (1 if readable else 0.1)
     score = same_die + (1 - same_die) * resemblance / 2
     return Verdict(

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from runtime.imaging.geometry import similarity
+from runtime.imaging.ink import SIDE
 from train.generator import clutter, noise
 
 
@@ -22,7 +23,7 @@ def blemished(random: Random, ink: np.ndarray, broad: bool) -> tuple[np.ndarray,
 def _reinked(random: Random, ink: np.ndarray, broad: bool) -> np.ndarray:
     """Strokes as a small stamp prints them: pixels fatter or thinner, and blotchy. Fine ones can only swell."""
     blur, level = ((1.2, 3), (0.12, 0.85)) if broad else ((0.6, 1.2), (0.12, 0.4))
-    spread = cv2.GaussianBlur(ink, (0, 0), random.uniform(*blur))
+    spread = cv2.GaussianBlur(ink, (0, 0), random.uniform(*blur) * max(1, len(ink) / SIDE))
     darkest = np.array([plane.max() for plane in cv2.split(spread)], np.float32)
     relief = spread[..., 0] / (darkest[0] + 1)
     grain = noise.field(random, ink.shape, random.uniform(2, 6)) * random.uniform(0.02, 0.3)

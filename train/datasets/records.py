@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 CHUNK = 50
-Fill = Callable[[np.ndarray, int], None]  # Writes the record for a seed.
+Fill = Callable[[np.ndarray, int], object]  # Writes the record for a seed.
 
 
 def _fill_chunk(start: int, path: Path, fill: Fill, seed: int) -> None:

@@ -62,6 +62,9 @@ RECORD = np.dtype(
     ]
 )
 SMALL_PRINT = ("chinese_round", "oval", "office_round", "text_lines", "form")
+CONDITIONS = HARSH, ROUGH, OFFICE, WORN, LEGIBLE, CLEAN
+Shares = tuple[tuple[int, ...], tuple[int, ...]]  # of those, for a die's first impression and its second
+ANY_USE: Shares = (7, 10, 14, 16, 12, 26), (10, 10, 14, 36, 8, 6)
 HAN_WEIGHT = 1.5  # letters: a Chinese character says more than one
 
 
@@ -173,8 +176,9 @@ def _printing(impression: Impression, die: Die) -> tuple[np.ndarray, np.ndarray]
     return _reduced(printed, MAP_SIDE), _reduced(clear, MAP_SIDE)
 
 
-def fill(record: np.ndarray, number: int, icons: Path | None) -> None:
-    pair = _pair(number, icons)
+def fill(record: np.ndarray, number: int, icons: Path | None, shares: Shares = ANY_USE) -> list[np.ndarray]:
+    """Returns the scans that its ink images show."""
+    pair, scans = _pair(number, icons), []
     original, random = pair.original, pair.original.random
     dies, second = [original.die, pair.other], _second_ink(random)
     record["differs"] = _reduced(_differences(pair), LABEL_SIDE)
@@ -183,15 +187,17 @@ def fill(record: np.ndarray, number: int, icons: Path | None) -> None:
     for place, glyph in enumerate(siblings.reworded(original.artwork, pair.lettering)[:MOST_REWORDED]):
         x, y = (offset * PIXELS_PER_UNIT + (DIE_SIDE - 1) / 2 for offset in (glyph.x, glyph.y))
         record["reworded"][place] = x, y, (HAN_WEIGHT if ord(glyph.character) > 0x3000 else 1) / 2
-    rough = 36 if original.family in ("text_lines", "picture", "logo", "square_chop") else 10
-    office = 45 if original.family == "office_round" else 14
+    rough = 3.6 if original.family in ("text_lines", "picture", "logo", "square_chop") else 1
+    office = 3.2 if original.family == "office_round" else 1
     for index in range(4):
-        shares = [10, rough, office, 36, 8, 6] if index % 2 else [7, rough, office, 16, 12, 26]
-        conditions = random.choices([HARSH, ROUGH, OFFICE, WORN, LEGIBLE, CLEAN], shares)[0]
+        weights = np.multiply(shares[index % 2], [1, rough, office, 1, 1, 1]).tolist()
+        conditions = random.choices(CONDITIONS, weights)[0]
         colour = original.colour if random.random() < 0.8 else None
         impression = press(random, dies[index // 2], conditions, colour, second)
-        ink = make_ink_image(attack(random, impression.image) if random.random() < 0.05 else impression.image)
+        scans.append(attack(random, impression.image) if random.random() < 0.05 else impression.image)
+        ink = make_ink_image(scans[-1])
         record["ink"][index] = ink.full
         record["from_die"][index] = unit_to_pixels(SIDE) @ np.linalg.inv(ink.to_source) @ impression.from_die
         record["printed"][index], record["clear"][index] = _printing(impression, dies[index // 2])
     record["family"], record["kind"] = [*FAMILIES, "registry"].index(original.family), KINDS.index(pair.kind)
+    return scans

@@ -22,9 +22,13 @@ class PatchVerifier(nn.Module):
 
     def forward(self, query: Tensor, template: Tensor) -> Tensor:
         """For each 4 x 4 cell of the patch's middle, the logit that the dies differ there."""
+        cells: Tensor = self.cells(self.features(query, template))
+        return cells.float().flatten(1)
+
+    def features(self, query: Tensor, template: Tensor) -> Tensor:
         ours, theirs = self.strokes(planes(query, 2)), self.strokes(planes(template, 2))
         hidden = self.compare(torch.cat([(ours - theirs).abs(), ours, theirs], 1))
         hidden = self.reduce(hidden + self.trace(hidden))
         hidden = hidden + self.weigh(hidden)
-        cells: Tensor = self.cells(hidden + self.reconsider(hidden))
-        return cells.float().flatten(1)
+        features: Tensor = hidden + self.reconsider(hidden)
+        return features

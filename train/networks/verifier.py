@@ -7,13 +7,12 @@ from train.networks.layers import block, planes
 
 TEMPLATE_SIDE = 192  # a multiple of 96: whole cells for registration, and for every level here
 CELL = 8
-ARBITER_SIDE = 96
 
 
 class Verifier(nn.Module):
-    def __init__(self, width: int = 1) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        few, some, many = 32 * width, 64 * width, 96 * width
+        few, some, many = 32, 64, 96
         # Each step takes 6 x 8 pixels, which are packed in fours.
         self.strokes = nn.Sequential(block(8, 64, (6, 2), (4, 1)), block(64, few, 1, 1, 0))
         self.mix = block(3 * few, few, 1, 1, 0)
@@ -43,24 +42,3 @@ class Verifier(nn.Module):
             cells + self.judge(cells + nn.functional.interpolate(context, scale_factor=2.0))
         )
         return maps.float()
-
-
-class Arbiter(Verifier):
-    """Twice as wide, for a window on the worst place of a doubtful pair."""
-
-    def __init__(self) -> None:
-        super().__init__(2)
-
-    @torch.no_grad()
-    def grow_from(self, verifier: Verifier) -> None:
-        """Start with the verifier's answers: its channels come first, and take nothing from the new ones yet."""
-        own = self.state_dict()
-        for name, known in verifier.state_dict().items():
-            if known.ndim == 4:
-                groups = 3 if name.startswith("mix") else 1
-                rows, known = own[name][: len(known)].zero_(), known.unflatten(1, (groups, -1))
-                rows.unflatten(1, (groups, -1))[:, :, : known.shape[2]] = known
-                if len(new := own[name][len(known) :]):  # as large as the others, to learn at their pace
-                    new *= rows.flatten(1).norm(dim=1).mean() / new.flatten(1).norm(dim=1).mean()
-            elif known.ndim == 1:
-                own[name][: len(known)] = known

@@ -1,18 +1,17 @@
-"""The verifier and the arbiter learn from windows on registered pairs: of one die, of look-alikes, of strangers."""
+"""The verifier learns from windows on registered pairs: of one die, of look-alikes, of strangers."""
 
 from random import Random
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, max_pool2d, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from train.datasets.labels import MOST_CHANGES
-from train.networks.verifier import ARBITER_SIDE, Arbiter, Verifier
+from train.networks.verifier import Verifier
 from train.tasks.pairs import Labels, draw_pair
 
 WINDOW = 128  # pixels: about as far as the network sees, at half the cost of a whole seal
-CHOICE = 2.25  # windows drawn for each that the arbiter learns from
 
 
 def _marking(logits: Tensor, changes: Tensor, strongest: Tensor, untouched: Tensor) -> dict[str, Tensor]:
@@ -32,30 +31,11 @@ def _marking(logits: Tensor, changes: Tensor, strongest: Tensor, untouched: Tens
 
 
 def verifying(random: Random, verifier: Verifier, seals: np.ndarray, batch: int = 32) -> dict[str, Tensor]:
-    return _readings(verifier, *_drawn(random, seals, WINDOW, batch, verifier.maps.weight.device))
-
-
-def arbitrating(
-    random: Random, arbiter: Arbiter, verifier: Verifier, seals: np.ndarray, batch: int = 32
-) -> dict[str, Tensor]:
-    """The windows that the verifier is least sure of. Labels have no part in the choice, so its odds stay true."""
-    drawn = _drawn(random, seals, ARBITER_SIDE, round(batch * CHOICE), arbiter.maps.weight.device)
-    with torch.no_grad():
-        replaced, _, _, added, _ = verifier(*drawn[:2]).unbind(1)
-    logits = torch.maximum(replaced, added)
-    doubt = (logits / 1.5).sigmoid() * (-logits / 1.5).sigmoid() * (logits == max_pool2d(logits, 5, 1, 2))
-    luck = torch.tensor([random.uniform(0.4, 1) for _ in doubt], device=doubt.device)
-    chosen = (doubt.sum((1, 2)) * luck).topk(batch).indices
-    return _readings(arbiter, *(column[chosen] for column in drawn))
-
-
-def _drawn(random: Random, seals: np.ndarray, side: int, count: int, device: torch.device) -> list[Tensor]:
-    pairs = [draw_pair(random, seals, side) for _ in range(count)]
+    pairs = [draw_pair(random, seals, WINDOW) for _ in range(batch)]
     columns = zip(*((query, template, *labels) for query, template, labels in pairs), strict=True)
-    return [torch.from_numpy(np.stack(column)).to(device) for column in columns]
-
-
-def _readings(verifier: Verifier, queries: Tensor, templates: Tensor, *maps: Tensor) -> dict[str, Tensor]:
+    queries, templates, *maps = (
+        torch.from_numpy(np.stack(column)).to(verifier.maps.weight.device) for column in columns
+    )
     labels = dict(zip(Labels._fields, maps, strict=True))
     replaced, inked, shown, added, reworded = verifier(queries, templates).unbind(1)
     replacing, adding = (

@@ -56,6 +56,8 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Min": torch.minimum,
     "Mul": torch.mul,
     "Reciprocal": torch.reciprocal,
+    "ReduceLogSumExp": lambda x, axes, keepdims, **_: x.logsumexp(axes, bool(keepdims)),
+    "ReduceMax": lambda x, axes, keepdims, **_: x.amax(axes, bool(keepdims)),
     "ReduceMean": lambda x, axes, keepdims, **_: x.mean(axes, bool(keepdims)),
     "ReduceSum": lambda x, axes, keepdims, **_: x.sum(axes, bool(keepdims)),
     "Relu": torch.relu,
