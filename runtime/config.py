@@ -95,8 +95,9 @@ class Comparison:
     clean_fit: float = 0.8  # A pair that fits better has little wear...
     clean_gain: float = 12  # ...and its logits of replaced strokes rise by this times the excess.
     added: float = 0.5  # added to the logit of an added or removed word
-    magnified: float = -1.5  # added to a logit of small print, whose wear is enlarged too...
-    refused: float = 3  # ...which is not looked at in a pair that has a higher logit already
+    refused: float = 3  # Small print is not looked at in a pair that has a higher logit already.
+    magnified: float = -1.8  # added to a logit of small print, whose wear is enlarged too
+    worn_fit: float = 0.65  # There the logits also fall with the fit, down to this.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from runtime.detect.crops import Crop
 from runtime.detect.drafts import is_too_small
-from runtime.detect.outline import unexplained_ink
+from runtime.detect.remainder import rest_of, unexplained_ink
 from runtime.gallery.index import Index
 from runtime.gallery.table import Table
 from runtime.imaging.geometry import turn_of
@@ -33,6 +33,7 @@ class Finding:
     claims: dict[str, Seal]  # the same seal, as judged against each claimed name, however that ranks
     needs_search: bool = False  # Its crop is yet to be searched, and has ink that could be another seal.
     needs_original: bool = False  # Its crop is from a draft, which is too coarse for it.
+    rest: Crop | None = None  # what else its crop shows, if that is enough for another seal
 
 
 class Examiner:
@@ -61,8 +62,14 @@ class Examiner:
             if not crop.tentative or seal.score >= self._bundle.config.thresholds.tentative or imitates:
                 needs_search = bool(crop.search) and not self._is_explained(case)
                 needs_original = bool(crop.sharper) and self._is_coarse(crop, case)
-                findings[place] = Finding(seal, claimed, needs_search, needs_original)
+                findings[place] = Finding(seal, claimed, needs_search, needs_original, self._rest(crop, case))
         return findings
+
+    def _rest(self, crop: Crop, case: Case) -> Crop | None:
+        config, best = self._bundle.config.detection, next(iter(case.by_name().values()), None)
+        if not (config.second_seals and best and best.passes):
+            return None
+        return rest_of(crop, case.query, best.comparison.fit, config)
 
     def _is_coarse(self, crop: Crop, case: Case) -> bool:
         passed = (verdict.comparison.fit.template for verdict in case.verdicts.values() if verdict.passes)
@@ -74,8 +81,7 @@ class Examiner:
         config, best = self._bundle.config, next(iter(case.by_name().values()), None)
         if best is None or best.score < config.thresholds.tentative:
             return False
-        fit = best.comparison.fit
-        return unexplained_ink(case.query, fit.template.half, fit.transform) <= config.detection.unexplained
+        return unexplained_ink(case.query, best.comparison.fit) <= config.detection.unexplained
 
     def _claim(self, crop: Crop, case: Case, name: str, evidence: bool) -> Seal:
         """Another name that passes, or nearly does, stands against the claim, unless it is the same die."""
@@ -150,7 +156,11 @@ def _sizes(crop: Crop, query: Aligned, fit: Fit) -> list[float]:
         return []
     centre, tilt = fit.transform[:2, 2:] / fit.transform[2, 2], fit.transform[2:, :2]
     at_centre = (fit.transform[:2, :2] - centre @ tilt) / fit.transform[2, 2]
-    radii = np.linalg.svd(query.ink.to_source[:2, :2] @ at_centre, compute_uv=False) / TEMPLATE_REACH
+    to_crop, line = query.ink.to_source[:2, :2] @ at_centre, fit.template.line
+    stretches = (
+        np.linalg.svd(to_crop, compute_uv=False) if line is None else np.linalg.norm([to_crop @ line], axis=1)
+    )
+    radii = stretches / TEMPLATE_REACH
     return list((radii * 25.4 / crop.dpi / fit.hit.entry.millimetres).tolist())
 
 

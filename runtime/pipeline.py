@@ -144,7 +144,10 @@ class Pipeline:
                 if others:
                     self._recognize([(notes, other) for other in others], table, options)
             elif finding:
+                rest, finding = finding.rest, replace(finding, rest=None)
                 notes.findings.append(self._with_text(finding, query) if options.read else finding)
+                if rest:
+                    self._recognize([(notes, rest)], table, options)
 
     def _in_place_of(self, crop: Crop, finding: Finding | None) -> list[Crop] | None:
         """The crops to examine instead, or None if this finding stands."""

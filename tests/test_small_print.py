@@ -55,3 +55,33 @@ def test_enrolled_stamps_that_differ_only_there_are_told_apart():
             recognizer.enroll(number, address_stamp(number))
         recognizer.enroll("licence", licence(936358))
         assert [recognizer.identify(turned(address_stamp(number), 9))[0].name for number in FORGED] == FORGED
+
+
+def test_a_digit_beyond_the_templates_edge_is_compared():
+    def address(last):
+        image = np.full((330, 640, 3), 255, np.uint8)
+        rows = (
+            "Nordic Timber AB",
+            f"29 Station Road, Unit 4, Leeds 4938{last}",
+            "Tel. 0113 746387",
+            "VAT GB 706118374",
+        )
+        for row, text in enumerate(rows):
+            (width, _), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.9, 1)
+            left = 320 - width // 2 if row != 1 else 90
+            cv2.putText(
+                image,
+                text,
+                (left, 100 + 45 * row),
+                cv2.FONT_HERSHEY_SIMPLEX,
+                0.9,
+                (180, 60, 30),
+                1,
+                cv2.LINE_AA,
+            )
+        return image
+
+    with Recognizer(None, "cpu") as recognizer:
+        recognizer.enroll("nordic", address("4"), mode="crop")
+        decisions = [recognizer.identify(turned(address(last), 4))[0].decision for last in ("4", "7", "")]
+    assert decisions == ["match", "review", "review"]

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import NAMES, lettered, scan, template
+from support import NAMES, address_stamp, lettered, scan, template
 
 from runtime import Recognizer
 from runtime.imaging.geometry import similarity, squashing
@@ -104,3 +104,38 @@ def test_a_seal_that_a_photo_foreshortens_matches(recognizer, degrees):
     tilt = similarity(1, 0, middle, middle) @ squashing(0.17, degrees) @ similarity(1, 0, -middle, -middle)
     photo = cv2.warpAffine(seal, tilt[:2], seal.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
     assert recognizer.identify(photo)[0].name == "office-stamp"
+
+
+def test_one_long_line_is_measured_by_its_length_alone(recognizer):
+    def scanned(scale):
+        line = lettered("Paid to Harlow Bank, account no. 01717652 at Leeds", rim=False)
+        line = cv2.copyMakeBorder(line, 60, 60, 60, 60, cv2.BORDER_CONSTANT, value=(255,) * 3)
+        line = cv2.resize(turned(line, 2 * (scale != 1)), None, fx=scale, fy=scale)
+        Image.fromarray(line).save(file := io.BytesIO(), "PNG", dpi=(300, 300))
+        return file.getvalue()
+
+    codes = [recognizer.compare(scanned(1), scanned(scale)).seals[0].code for scale in (0.99, 0.85)]
+    assert codes == ["agrees", "wrong_size"]
+
+
+@pytest.mark.parametrize(("second", "decision"), [("72446", "match"), ("12446", "review")])
+def test_a_second_text_stamp_in_the_same_crop_is_examined_too(recognizer, second, decision):
+    def stamp(code):
+        image = np.full((190, 400, 3), 255, np.uint8)
+        rows = (
+            "Harlow Finch Ltd",
+            f"18 Station Road, Leeds {code}",
+            "Tel. 0113 700847",
+            "VAT GB 047299005",
+            "England",
+        )
+        for row, text in enumerate(rows):
+            cv2.putText(
+                image, text, (20, 40 + 30 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (30,) * 3, 1, cv2.LINE_AA
+            )
+        return image
+
+    for pair in ([stamp("72446"), stamp(second)], [stamp(second), stamp("72446")]):
+        result = recognizer.compare(stamp("72446"), np.vstack(pair))
+        assert bool(result) == (decision == "match")
+        assert len(result.seals) == 2 or not result

@@ -20,6 +20,9 @@ class DetectionConfig:
 
     match_first: bool = True
     unexplained: float = 0.03  # the most of an image's ink off the strokes of a template that is all of it
+    second_seals: bool = True
+    second_ink: float = 0.3  # the least of a crop's ink beside a seal that passes, in which another is sought
+    cutting: int = 1300  # pixels; the longest image that is tried whole if the detector sees nothing
 
     # Sheets. Lengths are their pixels.
     flatten_light: bool = True

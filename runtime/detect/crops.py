@@ -106,7 +106,8 @@ def _searched(backend: Backend, page: Page, aligned: Aligned | None, config: Det
         aligned = _align_whole(backend, page)
     if not (marks or aligned):  # The detector can overlook a sparse form that fills a large image.
         (outline,) = align(backend, [page.pixels])  # In any order of colours, which spares a copy.
-        return [_whole(page, tentative=True)] if fills(outline, config.good_outline, config) else []
+        is_likely = length <= config.cutting or fills(outline, config.good_outline, config)
+        return [_whole(page, tentative=True)] if is_likely else []
     if not aligned or (sure and longest < config.small and not suspect):
         return crops
     outlined = fills(aligned, config.likely_outline if suspect else config.good_outline, config)

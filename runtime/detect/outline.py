@@ -6,7 +6,6 @@ import numpy as np
 from runtime.detect.config import DetectionConfig
 from runtime.imaging.ink import make_ink_image
 from runtime.imaging.jit import kernel
-from runtime.imaging.warp import in_pixels
 from runtime.retrieve.align import TEMPLATE_REACH, Aligned
 
 FAINTEST = 64  # of 255; paler ink is the paper's own grain
@@ -41,15 +40,6 @@ def has_large_lettering(aligned: Aligned, config: DetectionConfig) -> bool:
     blots = cv2.connectedComponentsWithStats((ink > FAINTEST).view(np.uint8))[2][1:]
     widths = blots[blots[:, cv2.CC_STAT_AREA] >= SPECK, cv2.CC_STAT_WIDTH : cv2.CC_STAT_AREA].min(axis=1)
     return len(widths) > 0 and bool(np.median(widths) >= config.large_letter)
-
-
-def unexplained_ink(aligned: Aligned, template: np.ndarray, transform: np.ndarray) -> float:
-    """The share of its ink that lies off the strokes of a template, of half size, that is registered with it."""
-    ink, strokes = aligned.ink.small[..., 0] > FAINTEST, cv2.dilate(template, np.ones((5, 5), np.uint8))
-    laid = cv2.warpPerspective(
-        strokes, in_pixels(transform, len(strokes), len(ink)), ink.shape, flags=cv2.INTER_NEAREST
-    )
-    return int(np.count_nonzero(ink & (laid <= FAINTEST))) / max(1, int(np.count_nonzero(ink)))
 
 
 @kernel

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from runtime.imaging.jit import kernel
@@ -46,6 +47,14 @@ def make_ink_image(crop: np.ndarray, side: int = SIDE) -> InkImage:
         ]
     )
     return InkImage(ink, small, to_source, contrast, contrast < 0.065 or mean < 0.2)
+
+
+def spread_of(ink: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """Of one channel: its standard deviation across and along its longer axis, in pixels, and that axis."""
+    moments = cv2.moments(np.ascontiguousarray(ink))
+    squares, axes = np.linalg.eigh([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]])
+    across, along = np.sqrt(squares.clip(0) / (moments["m00"] + 1)).tolist()
+    return across, along, axes[:, 1]
 
 
 def stacked(inks: Sequence[np.ndarray]) -> np.ndarray:

@@ -36,6 +36,14 @@ def _corrected_angle(
     return hog.correct_angle(hog.histograms(dark_view(small, pose, layout.shape[1]), layout), template, angle)
 
 
+def _unsquashed(transform: np.ndarray, line: np.ndarray | None) -> np.ndarray:
+    """With a line's height scaled as its length is. At half size, a fit cannot tell its height."""
+    if line is None:
+        return transform
+    real, imaginary = (ratio := complex(*transform[:2, :2] @ line) / complex(*line)).real, ratio.imag
+    return np.array([[real, -imaginary, transform[0, 2]], [imaginary, real, transform[1, 2]], transform[2]])
+
+
 class Registration:
     """Remembers each template's best rough fit, so that none is made twice."""
 
@@ -96,5 +104,6 @@ class Registration:
         return fit and fit._replace(hit=hit)  # It may have been ranked again since.
 
     def _refined(self, rough: Fit) -> Fit:
-        exact = refine(self._ink.full, rough.template.fine_cells, rough.transform, FINE_STEPS)
+        start = _unsquashed(rough.transform, rough.template.line)
+        exact = refine(self._ink.full, rough.template.fine_cells, start, FINE_STEPS)
         return Fit(rough.hit, rough.template, *exact)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+import cv2
 import numpy as np
 
 from runtime.config import Relocation
 from runtime.register.fit import Fit, Registration
 from runtime.register.search import TILTS
-from runtime.retrieve.align import Aligned, circle_of
+from runtime.retrieve.align import INKED, Aligned, circle_of
 from runtime.retrieve.hits import Hit, merged
 
 Rank = Callable[[Sequence[np.ndarray]], list[Hit]]  # the crop's hits, as seen from each of these circles
@@ -21,6 +22,17 @@ def _ring(count: int, offset: float, radius: float) -> list[tuple[float, float, 
 # Other guesses at the circle: changes of x, y and radius, in radii.
 NEAR_GUESSES = np.array([*_ring(6, 0.09, 0), (0, 0, 0.1), (0, 0, -0.1)], np.float32)
 FAR_GUESSES = np.array([*NEAR_GUESSES * 1.4, *_ring(8, 0.27, -0.22)], np.float32)
+
+
+def _around_ink(query: Aligned) -> list[np.ndarray]:
+    """The locator draws too small a circle around a few lines of text."""
+    points = cv2.findNonZero((query.ink.small[..., 0] > INKED).view(np.uint8))
+    if points is None:
+        return []
+    (x, y), radius = cv2.minEnclosingCircle(points)
+    half = len(query.ink.small) / 2
+    x, y = (x + 0.5) / half - 1, (y + 0.5) / half - 1
+    return [np.array([x, y, share * radius / half], np.float32) for share in (1, 0.88)]
 
 
 def _lies_right(hit: Hit, registration: Registration, least: float, config: Relocation) -> bool:
@@ -70,7 +82,7 @@ def relocate(
         return hits
     if not sure:
         guesses = FAR_GUESSES if query.uncertainty > config.lost_circle else NEAR_GUESSES
-        hits = merged(hits + rank(list(query.circle + query.circle[2] * guesses)))
+        hits = merged(hits + rank([*(query.circle + query.circle[2] * guesses), *_around_ink(query)]))
     least = hits[0].similarity - config.margin
     tried = [
         hit

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from runtime.imaging.geometry import similarity, unit_to_pixels
-from runtime.imaging.ink import dark
+from runtime.imaging.ink import dark, spread_of
 from runtime.imaging.jit import kernel
 from runtime.imaging.shrink import halve
 from runtime.imaging.warp import view
@@ -21,6 +21,7 @@ WIDE = similarity(
 )  # From the wide view, which has room for a word beside the seal, to the aligned template.
 TO_WIDE = np.linalg.inv(WIDE)
 STRAY_PIXELS = 14  # of half-size ink: less is no character
+ONE_LINE = 3  # the most spread across it, in those pixels
 _HEADER = struct.Struct("<IHH")  # the side, and the numbers of ignored fields and of tiles of small print
 
 
@@ -101,6 +102,12 @@ class Template:
         """None if it has no crop, or that has just been removed."""
         self._enrolled = self._enrolled or self._read()
         return self._enrolled
+
+    @property
+    def line(self) -> np.ndarray | None:
+        """Its direction, if it is one line of text. The weight of ink moves such a die's height more than a tilt does."""
+        breadth, _, direction = spread_of(self.half)
+        return direction if breadth < ONE_LINE else None
 
     @property
     def reaches_outside(self) -> bool:

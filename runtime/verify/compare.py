@@ -120,26 +120,20 @@ class Comparer:
                 start += len(found)
 
     def _magnified(self, pair: Pair, comparison: Comparison) -> Comparison:
-        """With the strokes that are replaced in its small print."""
+        """With the strokes that are replaced or missing in its small print."""
         template = pair.fit.template
         if not (len(template.small_print) and pair.scan and template.enrolled):
             return comparison
         tiles = magnify.tiles(pair.scan, template.enrolled, pair.fit)
-        maps = [Maps(*one).replaced for one in self._whole(tiles)[1]]
-        self._look_closely(list(zip(tiles, maps, strict=True)))
-        for tile, cells in zip(tiles, maps, strict=True):
-            cells += self._cleanness(tile.fit) + self._config.magnified
-        return magnify.marked(comparison, maps)
-
-    def _cleanness(self, fit: Fit) -> float:
-        """The cleaner a pair, the less can wear excuse a stroke."""
-        return max(0, fit.correlation - self._config.clean_fit) * self._config.clean_gain
+        maps = [Maps(*one) for one in self._whole(tiles)[1]]
+        self._look_closely([(tile, one.replaced) for tile, one in zip(tiles, maps, strict=True)])
+        return magnify.marked(comparison, tiles, maps, self._config)
 
     def _weighed(self, maps: Maps, fit: Fit) -> np.ndarray:
-        """A good fit tells nothing of ink between strokes."""
-        return np.asarray(
-            np.maximum(maps.replaced + self._cleanness(fit), maps.added + self._config.added), np.float32
-        )
+        """The cleaner a pair, the less can wear excuse a stroke. A good fit tells nothing of ink between strokes."""
+        config = self._config
+        cleanness = max(0, fit.correlation - config.clean_fit) * config.clean_gain
+        return np.asarray(np.maximum(maps.replaced + cleanness, maps.added + config.added), np.float32)
 
     @staticmethod
     def _cleared(pair: Pair) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from runtime.config import Comparison as Weights
 from runtime.imaging.geometry import similarity
 from runtime.imaging.warp import view
 from runtime.register.fit import Fit
@@ -13,6 +14,7 @@ from runtime.register.refine import FINE_STEPS, refine
 from runtime.register.small_print import ZOOM
 from runtime.register.template import TO_WIDE, Template
 from runtime.retrieve.align import Aligned
+from runtime.verify.maps import INKED, Maps
 from runtime.verify.pair import NO_SUSPICION, Comparison, Pair, outside_template
 
 BORDER = 1  # cells of a tile, in which it shows only parts of letters
@@ -37,13 +39,22 @@ def tiles(scan: Aligned, enrolled: Aligned, fit: Fit) -> list[Pair]:
     return found
 
 
-def marked(comparison: Comparison, maps: Sequence[np.ndarray]) -> Comparison:
-    """With a map of logits for each tile."""
+def _weighed(maps: Maps, tile: Fit, config: Weights) -> np.ndarray:
+    """Of strokes that are replaced, or that only the template has. A tile is too small to tell added ones from print."""
+    inked = cv2.resize(tile.template.full, maps.added.shape, interpolation=cv2.INTER_AREA) > INKED
+    cleanness = (max(tile.correlation, config.worn_fit) - config.clean_fit) * config.clean_gain
+    return np.asarray(np.where(inked, maps.suspicion, maps.replaced) + cleanness + config.magnified)
+
+
+def marked(
+    comparison: Comparison, tiles: Sequence[Pair], maps: Sequence[Maps], config: Weights
+) -> Comparison:
     cells = comparison.suspicion.copy()
     beside = np.full_like(cells, NO_SUSPICION) if comparison.beside is None else comparison.beside.copy()
-    for window, tile_cells in zip(_windows(comparison.fit.template), maps, strict=True):
-        _mark(cells, tile_cells, window)
-        _mark(beside, tile_cells, TO_WIDE @ window)
+    for window, tile, one in zip(_windows(comparison.fit.template), tiles, maps, strict=True):
+        logits = _weighed(one, tile.fit, config)
+        _mark(cells, logits, window)
+        _mark(beside, logits, TO_WIDE @ window)
     return replace(comparison, suspicion=cells, beside=outside_template(beside))
 
 

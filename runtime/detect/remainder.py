@@ -1,0 +1,53 @@
+"""The ink of a crop that a registered template does not account for."""
+
+import cv2
+import numpy as np
+
+from runtime.detect.config import DetectionConfig
+from runtime.detect.crops import Crop
+from runtime.detect.outline import FAINTEST
+from runtime.imaging.geometry import pixels_to_unit
+from runtime.imaging.warp import in_pixels
+from runtime.register.fit import Fit
+from runtime.retrieve.align import Aligned
+
+REACH = 5  # the breadth of a stroke's surroundings, in pixels of half-size ink
+
+
+def _strokes(query: Aligned, fit: Fit) -> np.ndarray:
+    """The template's, on the query's half-size ink."""
+    strokes, side = cv2.dilate(fit.template.half, np.ones((REACH, REACH), np.uint8)), len(query.ink.small)
+    to_query = in_pixels(fit.transform, len(strokes), side)
+    return np.asarray(
+        cv2.warpPerspective(strokes, to_query, (side, side), flags=cv2.INTER_NEAREST) > FAINTEST
+    )
+
+
+def unexplained_ink(query: Aligned, fit: Fit) -> float:
+    """The share of its ink that lies off the template's strokes."""
+    ink = query.ink.small[..., 0] > FAINTEST
+    return int(np.count_nonzero(ink & ~_strokes(query, fit))) / max(1, int(np.count_nonzero(ink)))
+
+
+def rest_of(crop: Crop, query: Aligned, fit: Fit, config: DetectionConfig) -> Crop | None:
+    """The crop with this seal painted out, if much is left. Two text stamps side by side can pass for one."""
+    ink, strokes = query.ink.small[..., 0] > FAINTEST, _strokes(query, fit)
+    least = config.second_ink * np.count_nonzero(ink)
+    if np.count_nonzero(ink & ~strokes) <= least or not strokes.any():
+        return None
+    hull = cv2.convexHull(cv2.findNonZero(strokes.view(np.uint8)))
+    left_over = cv2.fillConvexPoly(ink.astype(np.uint8), hull, 0)
+    if cv2.countNonZero(left_over) <= least:
+        return None
+    to_crop, paper = (
+        query.ink.to_source @ pixels_to_unit(len(ink)),
+        np.percentile(query.crop[::4, ::4], 80, (0, 1)),
+    )
+    corners = np.rint(cv2.transform(hull.astype(np.float32), to_crop[:2])).astype(np.int32)
+    pixels = cv2.fillConvexPoly(query.crop.copy(), corners, np.ravel(paper).tolist())
+    x, y, width, height = cv2.boundingRect(left_over)
+    edges = np.array([x - REACH, y - REACH, x + width + REACH, y + height + REACH])
+    left, top, right, bottom = within = query.box_of(edges * 2 / len(ink) - 1)
+    box = tuple((np.multiply(within, crop.reduction) + crop.origin * 2).tolist())
+    pixels = pixels[top:bottom, left:right]
+    return Crop(pixels, crop.page, crop.dpi, box, tentative=True, origin=box[:2], reduction=crop.reduction)
