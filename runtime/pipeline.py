@@ -13,6 +13,7 @@ from typing import TypeVar
 from runtime import reading
 from runtime.detect.crops import Crop, Mode
 from runtime.detect.drafts import crops_of
+from runtime.detect.remainder import lies_in_any
 from runtime.enrollment import aligned_crops
 from runtime.errors import GalleryError, InputError
 from runtime.examine import Finding
@@ -21,7 +22,7 @@ from runtime.gallery.table import Table
 from runtime.io.read import Source, name_of, read_pages
 from runtime.recheck import RecheckingExaminer
 from runtime.reporting import evidence
-from runtime.results import Result, Seal
+from runtime.results import Box, Result, Seal
 from runtime.retrieve.align import Aligned
 from runtime.retrieve.model import Model
 
@@ -56,6 +57,12 @@ class _Notes:
     errors: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     previews: list[evidence.Preview] = field(default_factory=list)
+    boxes: dict[int, list[Box]] = field(default_factory=dict)  # of each page's crops
+
+    def note(self, crops: list[Crop]) -> list[Crop]:
+        for crop in crops:
+            self.boxes.setdefault(crop.page, []).extend([crop.box] if crop.box else [])
+        return crops
 
 
 class Pipeline:
@@ -118,7 +125,7 @@ class Pipeline:
                 continue
             notes.pages += 1
             with self._stage("detect"):
-                crops = crops_of(self._backend, self._bundle, page, options.mode)
+                crops = notes.note(crops_of(self._backend, self._bundle, page, options.mode))
             if options.evidence or options.previews:
                 shown = crops + [part for crop in crops if crop.search for part in crop.search()]
                 notes.previews.append(evidence.preview(page, [(crop.box, crop.pixels) for crop in shown]))
@@ -142,11 +149,11 @@ class Pipeline:
         for (notes, _), crop, query, finding in zip(waiting, crops, queries, findings, strict=True):
             if (others := self._in_place_of(crop, finding)) is not None:
                 if others:
-                    self._recognize([(notes, other) for other in others], table, options)
+                    self._recognize([(notes, other) for other in notes.note(others)], table, options)
             elif finding:
                 rest, finding = finding.rest, replace(finding, rest=None)
                 notes.findings.append(self._with_text(finding, query) if options.read else finding)
-                if rest:
+                if rest and not lies_in_any(rest, [box for box in notes.boxes[crop.page] if box != crop.box]):
                     self._recognize([(notes, rest)], table, options)
 
     def _in_place_of(self, crop: Crop, finding: Finding | None) -> list[Crop] | None:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import NAMES, address_stamp, lettered, scan, template
+from support import NAMES, lettered, scan, template
 
 from runtime import Recognizer
 from runtime.imaging.geometry import similarity, squashing

@@ -1,5 +1,7 @@
 """The ink of a crop that a registered template does not account for."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -9,9 +11,11 @@ from runtime.detect.outline import FAINTEST
 from runtime.imaging.geometry import pixels_to_unit
 from runtime.imaging.warp import in_pixels
 from runtime.register.fit import Fit
+from runtime.results import Box
 from runtime.retrieve.align import Aligned
 
 REACH = 5  # the breadth of a stroke's surroundings, in pixels of half-size ink
+NEIGHBOURS = 0.3  # the least share of a box that makes it a part of another
 
 
 def _strokes(query: Aligned, fit: Fit) -> np.ndarray:
@@ -51,3 +55,10 @@ def rest_of(crop: Crop, query: Aligned, fit: Fit, config: DetectionConfig) -> Cr
     box = tuple((np.multiply(within, crop.reduction) + crop.origin * 2).tolist())
     pixels = pixels[top:bottom, left:right]
     return Crop(pixels, crop.page, crop.dpi, box, tentative=True, origin=box[:2], reduction=crop.reduction)
+
+
+def lies_in_any(rest: Crop, boxes: Sequence[Box]) -> bool:
+    """Whether it is a part of a neighbour that has a crop of its own."""
+    own, others = np.array(rest.box), np.reshape(boxes, (-1, 4))
+    shared = (np.minimum(others[:, 2:], own[2:]) - np.maximum(others[:, :2], own[:2])).clip(0).prod(1)
+    return bool((shared > NEIGHBOURS * (own[2:] - own[:2]).prod()).any())
