@@ -76,7 +76,8 @@ def _write_onnx(network: nn.Module, inputs: dict[str, np.ndarray], outputs: list
 def _check(path: Path, inputs: dict[str, np.ndarray], expected: list[np.ndarray], precision: str) -> None:
     answers = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, inputs)
     for ours, theirs in zip(answers, expected, strict=True):
-        error = float(np.sqrt(np.mean((ours - theirs) ** 2)) / (theirs.std() + 1e-3))
+        spread = theirs.std() + 0.05 * abs(theirs.mean()) + 1e-3  # An untrained network's is nearly 0.
+        error = float(np.sqrt(np.mean((ours - theirs) ** 2)) / spread)
         if not error <= TOLERANCE[precision]:
             raise ModelError(f"{path.stem}: {precision} ONNX differs from torch by {error:.1%} of its output")
 

@@ -14,7 +14,7 @@ Section = TypeVar("Section")
 class Thresholds:
     """See docs/decisions.md."""
 
-    match: float = 0.81  # the least score of a match
+    match: float = 0.82  # the least score of a match
     lead: float = 0.2  # the least by which it must beat another name that fails...
     rival: float = 0.6  # ...with a higher score than this
     review: float = 0.25  # the least score of a seal that resembles a template
@@ -105,7 +105,7 @@ class Arbitration:
     least: float = -1.5  # The arbiter sees the peaks above this logit...
     most: float = 2.5  # ...if there is none above this.
     places: int = 3  # the most peaks of a map that it sees
-    weight: float = 0.5  # its say in a peak's logit
+    weight: float = 0.55  # its say in a peak's logit
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from runtime.detect.boxes import Mark
@@ -26,16 +25,25 @@ def hidden_marks(
             mixed[_cells(mark, view)] = False
     if np.count_nonzero(mixed[: -(-view.place[3] // STRIDE)]) < config.overprinted:
         return []
-    every, black = cv2.split(sheet.ink)
-    colour = cv2.min(every, cv2.addWeighted(every, GAIN, black, -GAIN, -GAIN * TINT))
-    ink = cv2.merge([colour, cv2.min(black, colour // 3)])
     return [
         mark
         if mark.confidence >= config.certain and mixed[_cells(mark, view)].mean() >= config.crossed
         else replace(mark, confidence=min(mark.confidence, config.likely))
-        for mark in detect(Sheet(ink, (view,)))
+        for mark in detect(Sheet(_colour_alone(sheet.ink), (view,)))
         if mark.confidence >= config.confidence and mixed[_cells(mark, view)].any()
     ]
+
+
+@kernel
+def _colour_alone(ink: np.ndarray) -> np.ndarray:
+    """OpenCV would start threads for this."""
+    flat, coloured = ink.reshape(-1), np.empty(ink.size, np.uint8)
+    for place in range(len(flat) // 2):
+        every, black = np.float32(flat[2 * place]), np.float32(flat[2 * place + 1])
+        raised = np.float32(GAIN) * (every - black - np.float32(TINT)) + np.float32(0.5)
+        colour = np.uint8(min(every, max(np.float32(0), raised)))
+        coloured[2 * place], coloured[2 * place + 1] = colour, min(flat[2 * place + 1], colour // 3)
+    return coloured.reshape(ink.shape)
 
 
 def _cells(mark: Mark, view: View) -> tuple[slice, slice]:

@@ -9,7 +9,7 @@ from runtime.detect.config import DetectionConfig
 from runtime.detect.crops import Crop
 from runtime.detect.outline import FAINTEST
 from runtime.imaging.geometry import pixels_to_unit
-from runtime.imaging.warp import in_pixels
+from runtime.imaging.warp import dark_view
 from runtime.register.fit import Fit
 from runtime.results import Box
 from runtime.retrieve.align import Aligned
@@ -20,11 +20,8 @@ NEIGHBOURS = 0.3  # the least share of a box that makes it a part of another
 
 def _strokes(query: Aligned, fit: Fit) -> np.ndarray:
     """The template's, on the query's half-size ink."""
-    strokes, side = cv2.dilate(fit.template.half, np.ones((REACH, REACH), np.uint8)), len(query.ink.small)
-    to_query = in_pixels(fit.transform, len(strokes), side)
-    return np.asarray(
-        cv2.warpPerspective(strokes, to_query, (side, side), flags=cv2.INTER_NEAREST) > FAINTEST
-    )
+    laid = dark_view(fit.template.ink, np.linalg.inv(fit.transform), len(query.ink.small))
+    return np.asarray(cv2.dilate(laid, np.ones((REACH, REACH), np.uint8)) > FAINTEST)
 
 
 def unexplained_ink(query: Aligned, fit: Fit) -> float:

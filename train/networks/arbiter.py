@@ -28,9 +28,6 @@ class Arbiter(nn.Module):
         self.judges = nn.ModuleList(block(FEATURES, FEATURES, 1, 1, 0) for _ in range(2))
         self.verdict = nn.Linear(128, 1)
         self.shares = nn.Parameter(torch.full((2,), 0.5))
-        for layer in (self.advice, self.verdict):
-            nn.init.zeros_(layer.weight)
-            nn.init.zeros_(layer.bias)
 
     def forward(self, query: Tensor, template: Tensor) -> Tensor:
         """The logit that the dies differ at the middle of these views, which `runtime.verify.arbitrate` cuts."""
@@ -61,6 +58,10 @@ class Arbiter(nn.Module):
 
     @torch.no_grad()
     def grow_from(self, patch_verifier: PatchVerifier) -> None:
+        """Start with about its answers, at two scales."""
         for trunk, judge in zip((self.strokes, self.word), self.judges, strict=True):
             trunk.load_state_dict(patch_verifier.state_dict())
             judge.get_parameter("1.weight").fill_(0.1)
+        for layer in (self.advice, self.verdict):
+            layer.weight.zero_()
+            layer.bias.zero_()
