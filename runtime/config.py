@@ -14,7 +14,7 @@ Section = TypeVar("Section")
 class Thresholds:
     """See docs/decisions.md."""
 
-    match: float = 0.82  # the least score of a match
+    match: float = 0.81  # the least score of a match
     lead: float = 0.2  # the least by which it must beat another name that fails...
     rival: float = 0.6  # ...with a higher score than this
     review: float = 0.25  # the least score of a seal that resembles a template
@@ -98,6 +98,10 @@ class Comparison:
     refused: float = 3  # Small print is not looked at in a pair that has a higher logit already.
     magnified: float = -1.8  # added to a logit of small print, whose wear is enlarged too
     worn_fit: float = 0.65  # There the logits also fall with the fit, down to this.
+
+    def cleanness(self, fit: float) -> float:
+        """A logit: the cleaner a pair, the less can wear excuse a stroke."""
+        return max(0, fit - self.clean_fit) * self.clean_gain
 
 
 @dataclass(frozen=True)

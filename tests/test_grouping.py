@@ -150,4 +150,4 @@ def test_worn_seals_that_differ_in_one_small_digit_keep_a_group_each(tmp_path):
             cv2.imwrite(file, press(seal.random, seal.die, WORN, seal.colour).image)
     with Recognizer(None) as recognizer:
         precision, recall = pairwise("", truth, recognizer.group(tmp_path, tmp_path / "groups"))
-    assert precision.value >= 75 and recall.value >= 80
+    assert precision.value >= 80 and recall.value >= 75

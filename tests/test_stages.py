@@ -112,7 +112,7 @@ def test_a_clean_pair_may_not_differ_by_a_character(on_and_off):
 
 def test_other_impressions_outvote_one_that_hides_a_forged_place(on_and_off):
     def blotted(image):
-        return cv2.circle(image, (152, 138), 9, (20, 20, 20), -1)
+        return cv2.circle(image, (152, 138), 11, (20, 20, 20), -1)
 
     def forgery_matches(recognizer):
         recognizer.enroll(

@@ -120,8 +120,8 @@ def test_one_long_line_is_measured_by_its_length_alone(recognizer):
 
 @pytest.mark.parametrize(("second", "decision"), [("72446", "match"), ("12446", "review")])
 def test_a_second_text_stamp_in_the_same_crop_is_examined_too(recognizer, second, decision):
-    def stamp(code):
-        image = np.full((190, 400, 3), 255, np.uint8)
+    def stamp(code, colour):
+        image = np.full((205, 400, 3), 255, np.uint8)
         rows = (
             "Harlow Finch Ltd",
             f"18 Station Road, Leeds {code}",
@@ -131,11 +131,11 @@ def test_a_second_text_stamp_in_the_same_crop_is_examined_too(recognizer, second
         )
         for row, text in enumerate(rows):
             cv2.putText(
-                image, text, (20, 40 + 30 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (30,) * 3, 1, cv2.LINE_AA
+                image, text, (20, 40 + 30 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.8, colour, 1, cv2.LINE_AA
             )
         return image
 
-    for pair in ([stamp("72446"), stamp(second)], [stamp(second), stamp("72446")]):
-        result = recognizer.compare(stamp("72446"), np.vstack(pair))
-        assert bool(result) == (decision == "match")
-        assert len(result.seals) == 2 or not result
+    genuine = stamp("72446", (180, 60, 30))
+    result = recognizer.compare(genuine[:190], np.vstack([genuine, stamp(second, (30, 30, 30))]))
+    assert [seal.decision for seal in result.seals] == ["match", decision]
+    assert bool(result) == (decision == "match")

@@ -7,6 +7,7 @@ import numpy as np
 
 from runtime.backends import Backend
 from runtime.config import Arbitration
+from runtime.config import Comparison as Weights
 from runtime.imaging.geometry import pixels_to_unit, unit_to_pixels
 from runtime.imaging.shrink import halve
 from runtime.imaging.warp import in_pixels
@@ -74,7 +75,11 @@ class Zoom:
 
 
 def arbitrate(
-    backend: Backend, pairs: Sequence[tuple[Pair, Comparison]], side: int, config: Arbitration
+    backend: Backend,
+    pairs: Sequence[tuple[Pair, Comparison]],
+    side: int,
+    config: Arbitration,
+    weights: Weights,
 ) -> None:
     """Revise the peaks of each pair that is neither clearly one die nor clearly two. `side` is that of a view."""
     cases, views = [], []
@@ -90,5 +95,6 @@ def arbitrate(
     if views:
         logits = backend.run("arbiter", *map(np.concatenate, zip(*views, strict=True)))[0][:, 0]
         for comparison, doubts, count in cases:
+            logits[: len(doubts.within)] += weights.cleanness(comparison.fit.correlation)
             doubts.settle(comparison, logits[:count], config.weight, len(comparison.fit.template.ink))
             logits = logits[count:]

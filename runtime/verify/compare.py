@@ -53,7 +53,7 @@ class Comparer:
                 [(pairs[place], comparisons[place]) for place in plausible],
                 self._side("arbiter"),
             )
-            arbitrate(self._backend, doubtful, side, self._arbitration)
+            arbitrate(self._backend, doubtful, side, self._arbitration, self._config)
         for place in plausible:
             self._mark_glyphs(comparisons[place].suspicion, views[place], pairs[place].fit.template.ink)
             if self._stages.small_print and comparisons[place].worst < self._config.refused:
@@ -130,10 +130,9 @@ class Comparer:
         return magnify.marked(comparison, tiles, maps, self._config)
 
     def _weighed(self, maps: Maps, fit: Fit) -> np.ndarray:
-        """The cleaner a pair, the less can wear excuse a stroke. A good fit tells nothing of ink between strokes."""
-        config = self._config
-        cleanness = max(0, fit.correlation - config.clean_fit) * config.clean_gain
-        return np.asarray(np.maximum(maps.replaced + cleanness, maps.added + config.added), np.float32)
+        """A good fit tells nothing of ink between strokes."""
+        replaced = maps.replaced + self._config.cleanness(fit.correlation)
+        return np.asarray(np.maximum(replaced, maps.added + self._config.added), np.float32)
 
     @staticmethod
     def _cleared(pair: Pair) -> np.ndarray:
