@@ -15,12 +15,8 @@ from runtime.retrieve.align import DOUBTFUL, Aligned
 ZOOM = 2.4  # of a tile over the template
 LEAST_RADIUS = 125  # pixels of a scan. A smaller seal has no more to show.
 LEVELS = 50, 115  # of ink: faint letters are whole at the first, and bold ones apart at the second
-SPECK, SMALL, SMALLISH, LARGEST = (
-    2.5,
-    6,
-    8.5,
-    24,
-)  # sizes of letters. Smallish ones count only beside small ones.
+# Sizes of letters. Smallish ones count only beside small ones.
+SPECK, SMALL, SMALLISH, LARGEST = 2.5, 6.8, 9, 24
 LINE, COMPANY = 17, 5  # A small letter has so many within this reach, counting itself.
 EDGE, FARTHEST = 0.96, 1.35  # half sides of the template, between which a line's end is looked at
 ELONGATED = 1.25  # the least length over breadth of a die whose lines may be cut off

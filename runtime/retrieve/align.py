@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from runtime.backends import Backend
-from runtime.imaging.geometry import pixels_to_unit, scale_of, similarity
+from runtime.imaging.geometry import scale_of, similarity
 from runtime.imaging.ink import SIDE, InkImage, make_ink_image, stacked
 
 LOOSE = 0.72  # A seal with a smaller radius on its ink image is sampled again, from closer up.
@@ -15,6 +15,7 @@ CLOSE_UP = 1.2  # radii
 DOUBTFUL, INKED, INK_MARGIN = 0.04, 64, 0.06  # radii; of 255; and of the ink's length
 TEMPLATE_REACH = 1.06  # radii
 SHARPEST = 512  # pixels a side
+Edges = tuple[int, int, int, int]  # left, top, right and bottom
 
 
 def pose_of(circle: np.ndarray) -> np.ndarray:
@@ -35,9 +36,7 @@ class Aligned:
     ink: InkImage
     circle: np.ndarray  # x, y and radius, on the ink image from -1 to 1
     uncertainty: float  # the locator's expected error, in radii
-    ignored: tuple[
-        tuple[int, int, int, int], ...
-    ] = ()  # a template's fields that change, in the crop's pixels
+    ignored: tuple[Edges, ...] = ()  # a template's fields that change, in the crop's pixels
     _sharp: list[InkImage] = field(default_factory=list, init=False, repr=False)  # once it is made
 
     @property
@@ -49,7 +48,7 @@ class Aligned:
         """In pixels of the crop."""
         return float(self.circle[2]) * scale_of(self.ink.to_source)
 
-    def window(self, radii: float) -> tuple[int, int, int, int]:
+    def window(self, radii: float) -> Edges:
         """The part of the crop within so many radii of the seal's centre."""
         x, y, _ = (self.ink.to_source @ [*self.circle[:2], 1]).tolist()
         height, width = self.crop.shape[:2]
@@ -63,7 +62,7 @@ class Aligned:
         )
 
     @property
-    def close_up(self) -> tuple[int, int, int, int]:
+    def close_up(self) -> Edges:
         # A doubtful circle may cover only the part that printed, so leave room for the rest.
         return self.window(CLOSE_UP + min(0.3, 2 * self.uncertainty))
 
@@ -74,7 +73,7 @@ class Aligned:
             self._sharp.append(_ink_in(self.crop, box, min(max(right - left, bottom - top), SHARPEST)))
         return self._sharp[0].full, np.linalg.solve(self._sharp[0].to_source, self.ink.to_source)
 
-    def box_of(self, box: np.ndarray) -> tuple[int, int, int, int]:
+    def box_of(self, box: np.ndarray) -> Edges:
         """The crop's pixels within a box on the ink image."""
         edges = self.ink.to_source[:2] @ [box[0::2], box[1::2], [1, 1]] + 0.5
         across, down = np.rint(edges).astype(int)
@@ -101,23 +100,21 @@ def _locate(backend: Backend, crops: Sequence[np.ndarray], inks: list[InkImage])
     ]
 
 
-def _inked_part(aligned: Aligned) -> tuple[int, int, int, int] | None:
+def _inked_part(aligned: Aligned) -> Edges | None:
     """Where a doubtful circle lies on blank paper, the box around all ink is the better guide."""
     x, y, width, height = cv2.boundingRect((aligned.ink.small[..., 0] > INKED).view(np.uint8))
     side, margin = len(aligned.ink.small), 1 + INK_MARGIN * max(width, height)
     if aligned.uncertainty < DOUBTFUL or not 0 < max(width, height) < LOOSE * side:
         return None
-    corners = [[x - margin, x + width + margin], [y - margin, y + height + margin], [1, 1]]
-    across, down, _ = np.rint(aligned.ink.to_source @ pixels_to_unit(side) @ corners).astype(int)
-    (left, right), (top, bottom) = across.clip(0, aligned.crop.shape[1]), down.clip(0, len(aligned.crop))
-    return int(left), int(top), int(right), int(bottom)
+    edges = np.array([x - margin, y - margin, x + width + margin, y + height + margin])
+    return aligned.box_of(edges * 2 / side - 1)
 
 
 def _close_up(aligned: Aligned) -> InkImage:
     return _ink_in(aligned.crop, _inked_part(aligned) or aligned.close_up, SIDE)
 
 
-def _ink_in(crop: np.ndarray, box: tuple[int, int, int, int], side: int) -> InkImage:
+def _ink_in(crop: np.ndarray, box: Edges, side: int) -> InkImage:
     left, top, right, bottom = box
     ink = make_ink_image(crop[top:bottom, left:right], side)
     return replace(ink, to_source=similarity(1, 0, left, top) @ ink.to_source)
