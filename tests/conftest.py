@@ -1,6 +1,8 @@
+import os
 import shutil
 
 import pytest
+from filelock import FileLock
 from support import run, sheet, template
 
 import runtime.backends.offline  # noqa: F401
@@ -30,26 +32,32 @@ def gallery(sample_gallery, tmp_path):
     return shutil.copy(sample_gallery, tmp_path / "seals.db")
 
 
-def _trained(folder, *command):
-    for arguments, module in (
-        ((*command, SAMPLES / "seals", "--run", "run"), "train"),
-        (("bundle", "run", "--output", "bundle"), "export"),
-    ):
-        process = run(*arguments, module=module, cwd=folder)
-        assert process.returncode == 0, process.stderr
-    shutil.rmtree(folder / "run")
+def _trained(factory, *command):
+    """Once for all of the run's worker processes."""
+    root = factory.getbasetemp()
+    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / command[0]
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not (folder / "bundle" / "manifest.json").exists():
+            for arguments, module in (
+                ((*command, SAMPLES / "seals", "--run", "run"), "train"),
+                (("bundle", "run", "--output", "bundle"), "export"),
+            ):
+                process = run(*arguments, module=module, cwd=folder)
+                assert process.returncode == 0, process.stderr
+            shutil.rmtree(folder / "run")
     return folder / "bundle"
 
 
 @pytest.fixture(scope="session")
 def ss_net_bundle(tmp_path_factory):
     """The seal paper's model, after a few steps on the samples."""
-    return _trained(tmp_path_factory.mktemp("ss-net"), "ss-net", "--steps", 6, "--images", 10, "--rate", 1e-4)
+    return _trained(tmp_path_factory, "ss-net", "--steps", 6, "--images", 10, "--rate", 1e-4)
 
 
 @pytest.fixture(scope="session")
 def trademark_bundle(tmp_path_factory):
-    return _trained(tmp_path_factory.mktemp("trademark"), "trademark")
+    return _trained(tmp_path_factory, "trademark")
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,7 @@ STEPS = {
     "encoder": 14_000,
     "verifier": 80_000,
     "patch_verifier": 100_000,
-    "arbiter": 40_000,
+    "arbiter": 16_000,
     "detector": 45_000,
     "box_classifier": 12_000,
 }
@@ -141,11 +141,10 @@ def from_nothing(run: Path, bundle: Path, scale: float, sets: Sets, workers: int
         missing = (name for name in names if not (into.folder / VALIDATION / f"{name}.npy").exists())
         into.write({name: max(8, round(RECORDS[name] * scale)) for name in missing}, workers)
 
-    def train(names: Sequence[str], source: Sets) -> None:
+    def train(names: Sequence[str], source: Sets, rate: float = RATE) -> None:
         for name in names:
-            fit_network(
-                name, source.folder, run, Schedule(math.ceil(STEPS[name] * scale), RATE, sets.seed), device
-            )
+            schedule = Schedule(math.ceil(STEPS[name] * scale), rate, sets.seed)
+            fit_network(name, source.folder, run, schedule, device)
 
     draft, later = run / "draft", ("patch_verifier", "arbiter", "box_classifier")
     generate(["seals", "registries", "pages"], replace(sets, mine=False))
@@ -161,5 +160,5 @@ def from_nothing(run: Path, bundle: Path, scale: float, sets: Sets, workers: int
     train(["box_classifier"], mined)
     _export([run, draft], draft, 0)
     generate(["doubts"], replace(sets, model=draft))
-    train(["arbiter"], sets)
+    train(["arbiter"], sets, RATE / 10)  # It starts with what the patch verifier knows.
     _export([run], bundle, max(12, round(CALIBRATION_DESIGNS * scale)))

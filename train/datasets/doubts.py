@@ -55,9 +55,10 @@ USES: list[seals.Shares] = [
     ((0, 7, 8, 10, 14, 55), (4, 9, 13, 60, 10, 0)),
     ((0, 26, 20, 22, 8, 6), (4, 26, 20, 32, 4, 0)),
 ]
-LEAST_FIT = 0.45
+LEAST_FIT, GOOD_FIT = 0.45, 0.8
 SHOULDER = 20  # pixels, within which a lower peak is part of the same alarm
 AROUND = np.ones((3, 3), np.uint8)
+ATTEMPTS = 20
 FIRST_DESIGN = 3_000_000  # The other verifiers have learnt from none of these.
 
 
@@ -137,7 +138,7 @@ def _places(
     fit = Fit(Hit(Entry(0, "", None), 1, 0, query.pose), template, transform, correlation)
     (comparison,) = comparer.compare([Pair.of(query, fit)])
     places = Doubts.of(comparison, WANTED).places(TEMPLATE_SIDE)
-    if not (len(places) and is_readable(comparison, Thresholds())):
+    if not (len(places) and (correlation > GOOD_FIT or is_readable(comparison, Thresholds()))):
         return []
     truth, to_labels = (
         _truth(record, pair, scans, to_die),
@@ -162,14 +163,18 @@ def _places(
     return list(map(Place, inks, maps, places[:, 3], altered[kept]))
 
 
-def fill(record: np.ndarray, number: int, icons: Path | None, model: Path | None) -> None:
+def _drawn(number: int, icons: Path | None, model: Path | None) -> list[Place]:
     """The stored seals have lost the scans' own resolution, so these are drawn anew."""
     random, drawn = Random(f"doubts {number}"), np.zeros(1, seals.RECORD)[0]
     crops = seals.fill(drawn, number + FIRST_DESIGN, icons, random.choice(USES))
     scans = [_scan(random, drawn, index, crop) for index, crop in enumerate(crops)]
-    places = [one for pair in PAIRS for one in _places(random, _comparer(model), drawn, pair, scans)][
-        :MOST_PLACES
-    ]
+    return [one for pair in PAIRS for one in _places(random, _comparer(model), drawn, pair, scans)]
+
+
+def fill(record: np.ndarray, number: int, icons: Path | None, model: Path | None) -> None:
+    """From the first of several designs that leaves any doubt."""
+    found = (_drawn(number + attempt * 10**12, icons, model) for attempt in range(ATTEMPTS))
+    places = next(filter(None, found), [])[:MOST_PLACES]
     record["count"] = len(places)
     for field, column in zip(Place._fields, zip(*places, strict=True), strict=False):
         record[field][: len(places)] = column
