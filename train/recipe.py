@@ -17,7 +17,7 @@ from train.datasets import doubts, pages, patches, registries, seals
 from train.datasets.records import Fill, read_records, write_records
 from train.loop import Schedule, Task, fit
 from train.runs import SHIPPED, load_network, read_checkpoint
-from train.tasks.arbiter import arbitrating, doubt_chances
+from train.tasks.arbiter import Places, arbitrating
 from train.tasks.box_classifier import sifting, tile_places
 from train.tasks.detector import detecting
 from train.tasks.encoder import embedding
@@ -90,8 +90,7 @@ def _task(name: str, network: Any, folder: Path) -> Task:
     if name == "locator":
         return partial(locating, locator=network, seals=records("seals"))
     if name == "arbiter":
-        chances = doubt_chances(records("doubts"))
-        return partial(arbitrating, arbiter=network, doubts=records("doubts"), chances=chances)
+        return partial(arbitrating, arbiter=network, places=Places(records("doubts"), network.shares.device))
     if name == "verifier":
         return partial(verifying, verifier=network, seals=records("seals"))
     return partial(

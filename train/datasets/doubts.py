@@ -1,8 +1,8 @@
 """The arbiter's training set on disk: the places of fresh pairs that the other two verifiers leave in doubt."""
 
 import math
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -32,21 +32,18 @@ from train.datasets.blemishes import blemished
 from train.datasets.labels import clearness, on_window, per_cell, visible_changes
 from train.networks.verifier import CELL, TEMPLATE_SIDE
 
-STORED = 46  # pixels a side, with room to shift
+STORED = 56  # pixels a side, with room to turn
 MOST_PLACES, OF_A_KIND = 24, 3  # in a record; and of a pair's altered places, or its harmless ones
-RECORD = np.dtype(
+PLACE = np.dtype(
     [
-        ("ink", np.uint8, (MOST_PLACES, 2, len(STEPS), STORED, STORED, 2)),  # the query's and the template's
-        (
-            "differs",
-            np.uint8,
-            (MOST_PLACES, 2, STORED // 2, STORED // 2, 2),
-        ),  # in two views: visibly, and at all
-        ("logit", np.float32, MOST_PLACES),  # before the arbiter
-        ("altered", bool, MOST_PLACES),
-        ("count", np.int32),
+        ("ink", np.uint8, (2, len(STEPS), STORED, STORED, 2)),  # the query's and the template's
+        ("differs", np.uint8, (2, STORED // 2, STORED // 2, 2)),  # in two views: visibly, and at all
+        ("logit", np.float32),  # before the arbiter
+        ("altered", bool),
+        ("filled", bool),
     ]
 )
+RECORD = np.dtype([("places", PLACE, MOST_PLACES)])
 WANTED = Arbitration(least=-3.5, most=5.5, places=14)
 LABEL_SIDE = 336  # pixels of the template, with what lies beside it
 PAIRS = (1, 0), (3, 2), (1, 2), (3, 0), (2, 0), (1, 3)
@@ -62,10 +59,15 @@ ATTEMPTS = 20
 FIRST_DESIGN = 3_000_000  # The other verifiers have learnt from none of these.
 
 
-class Scan(NamedTuple):
+@dataclass
+class Scan:
     seal: Aligned
     from_die: np.ndarray  # to its ink image, from -1 to 1
     pen: np.ndarray | None  # a further signature, on that
+
+    @cached_property
+    def template(self) -> Template:
+        return Template(pack(self.seal, TEMPLATE_SIDE))
 
 
 class Place(NamedTuple):
@@ -114,9 +116,11 @@ def _truth(record: np.ndarray, pair: tuple[int, int], scans: list[Scan], to_die:
     clear = per_cell(on_window(np.minimum(*record["clear"][list(pair)]), to_die, 2 * cells), cells)
     # A letter that the crop cut off looks just like one that the die lacks, so it must not teach forgiveness.
     cut_off = ((faces > 0.05) & (printed + 0.01 < 0.2 * (0.6 * faces + 0.01))).any(2) & (clear > 0.3)
-    for _, from_die, pen in (scans[index] for index in pair):
-        if pen is not None:
-            clear *= 1 - per_cell(dark_view(cv2.merge([pen, pen]), from_die @ to_die, LABEL_SIDE), cells)
+    for scan in (scans[index] for index in pair):
+        if scan.pen is not None:
+            clear *= 1 - per_cell(
+                dark_view(cv2.merge([scan.pen] * 2), scan.from_die @ to_die, LABEL_SIDE), cells
+            )
     replaced, at_all, added = cv2.split(record["differs"] * (pair[0] // 2 != pair[1] // 2))
     differs = on_window(cv2.merge([cv2.max(replaced, added), at_all]), to_die, LABEL_SIDE)
     plainly, touched = cv2.split(per_cell(differs, cells))
@@ -130,9 +134,10 @@ def _places(
     random: Random, comparer: Comparer, record: np.ndarray, pair: tuple[int, int], scans: list[Scan]
 ) -> list[Place]:
     """Of two of a record's impressions, registered and compared as the runtime does it."""
-    (query, to_query, _), (enrolled, to_enrolled, _) = (scans[index] for index in pair)
-    template, to_die = Template(pack(enrolled, TEMPLATE_SIDE)), np.linalg.solve(to_enrolled, enrolled.pose)
-    transform, correlation = refine(query.ink.full, template.fine_cells, to_query @ to_die, FINE_STEPS)
+    ours, theirs = (scans[index] for index in pair)
+    query, enrolled, template = ours.seal, theirs.seal, theirs.template
+    to_die = np.linalg.solve(theirs.from_die, enrolled.pose)
+    transform, correlation = refine(query.ink.full, template.fine_cells, ours.from_die @ to_die, FINE_STEPS)
     if correlation < LEAST_FIT:
         return []
     fit = Fit(Hit(Entry(0, "", None), 1, 0, query.pose), template, transform, correlation)
@@ -175,6 +180,4 @@ def fill(record: np.ndarray, number: int, icons: Path | None, model: Path | None
     """From the first of several designs that leaves any doubt."""
     found = (_drawn(number + attempt * 10**12, icons, model) for attempt in range(ATTEMPTS))
     places = next(filter(None, found), [])[:MOST_PLACES]
-    record["count"] = len(places)
-    for field, column in zip(Place._fields, zip(*places, strict=True), strict=False):
-        record[field][: len(places)] = column
+    record["places"][: len(places)] = np.array([(*place, True) for place in places], PLACE)
