@@ -40,12 +40,15 @@ def trademarks(bench: Bench) -> Iterator[Figure]:
     """Simple Icons from n to z, at any angle, 80 to 200 pixels across, with scan noise."""
     assert bench.icons
     random, files = Random("trademarks"), icon_files(bench.icons, held_out=True)
-    dies = {file.stem: cut([icon(file)]) for file in random.sample(files, bench.count(1000))}
+    size = bench.count(1000)
+    marks = [(file.stem, cut([icon(file)])) for file in random.sample(files, min(len(files), size * 3 // 2))]
+    dies = dict(marks[:size])
     scanned = replace(CLEAN, wear=0.35, diameter=(80, 200), turn=180)
     with bench.recognizer() as recognizer:
         for name, die in dies.items():
             recognizer.enroll(name, press(random, die, CLEAN).image, force=True, mode="crop")
         answers = {name: recognizer.identify(press(random, die, scanned).image) for name, die in dies.items()}
+        strangers = [recognizer.identify(press(random, die, scanned).image) for _, die in marks[size:]]
     yield share(
         f"top-1 among {len(dies):,}", (nearest(seals) == name for name, seals in answers.items()), at_least=98
     )
@@ -53,3 +56,4 @@ def trademarks(bench: Bench) -> Iterator[Figure]:
     yield share(
         "matched as another mark", (matched(seals) not in (name, None) for name, seals in answers.items())
     )
+    yield share("marks that are not enrolled: matched", map(matched, strangers), at_most=0)

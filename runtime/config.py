@@ -95,9 +95,11 @@ class Comparison:
     clean_fit: float = 0.8  # A pair that fits better has little wear...
     clean_gain: float = 12  # ...and its logits of replaced strokes rise by this times the excess.
     added: float = 0.5  # added to the logit of an added or removed word
-    refused: float = 3  # Small print is not looked at in a pair that has a higher logit already.
+    refused: float = 3  # A pair that has a higher logit already is looked at in no other size.
     magnified: float = -1.8  # added to a logit of small print, whose wear is enlarged too
     worn_fit: float = 0.65  # There the logits also fall with the fit, down to this.
+    bold: float = 14  # pixels. A template with broader strokes is also compared at half size...
+    reduced: float = 3.3  # ...and this is added to those logits, since its wear is reduced too.
 
     def cleanness(self, fit: float) -> float:
         """A logit: the cleaner a pair, the less can wear excuse a stroke."""
@@ -165,6 +167,7 @@ class Stages:
     patch_verifier: bool = True
     arbiter: bool = True
     small_print: bool = True
+    bold_marks: bool = True
     wide_view: bool = True
     lone_glyphs: bool = True
     consensus: bool = True

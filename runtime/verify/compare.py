@@ -11,8 +11,8 @@ from runtime.imaging.ink import dark, stacked
 from runtime.imaging.shrink import halve
 from runtime.imaging.warp import view
 from runtime.register.fit import Fit
-from runtime.register.template import TO_WIDE, WIDE
-from runtime.verify import magnify, patches
+from runtime.register.template import TO_WIDE, WIDE, Template
+from runtime.verify import bold, magnify, patches
 from runtime.verify.arbitrate import arbitrate
 from runtime.verify.glyphs import lone_glyphs
 from runtime.verify.legibility import legibility
@@ -56,6 +56,8 @@ class Comparer:
             arbitrate(self._backend, doubtful, side, self._arbitration, self._config)
         for place in plausible:
             self._mark_glyphs(comparisons[place].suspicion, views[place], pairs[place].fit.template.ink)
+            if self._stages.bold_marks and comparisons[place].worst < self._config.refused:
+                self._step_back(comparisons[place].suspicion, views[place], pairs[place].fit.template)
             if self._stages.small_print and comparisons[place].worst < self._config.refused:
                 comparisons[place] = self._magnified(pairs[place], comparisons[place])
         return comparisons
@@ -92,6 +94,13 @@ class Comparer:
         if self._stages.lone_glyphs:
             for row, column in lone_glyphs(query, template, len(cells), self._glyphs):
                 cells[row, column] = max(cells[row, column], self._glyphs.suspicion)
+
+    def _step_back(self, cells: np.ndarray, query: np.ndarray, template: Template) -> None:
+        if bold.breadth(template) > self._config.bold:
+            (logits,) = self._backend.run(
+                "verifier", bold.reduced(query)[None], bold.reduced(template.ink)[None]
+            )
+            np.maximum(cells, bold.restored(Maps(*logits[0]).replaced) + self._config.reduced, out=cells)
 
     def _summed(self, fit: Fit, ink: np.ndarray, logits: np.ndarray) -> Comparison:
         template, cells = fit.template.full, fit.template.fine_cells

@@ -14,13 +14,12 @@ PAPER = 40  # Ink no darker than this is the paper's.
 
 
 @kernel
-def _stroke_width(ink: np.ndarray, x: float, y: float) -> float:
-    left = min(max(int(x) - WINDOW // 2, 0), len(ink) - WINDOW - 1)
-    top = min(max(int(y) - WINDOW // 2, 0), len(ink) - WINDOW - 1)
+def stroke_width(ink: np.ndarray, left: int, top: int, side: int) -> float:
+    """In a square, which must not touch the right or the lower edge."""
     area = outline = np.float32(0)
-    for row in range(top, top + WINDOW):
+    for row in range(top, top + side):
         ours, below = ink[row, left:], ink[row + 1, left:]
-        for column in range(WINDOW):
+        for column in range(side):
             level = np.float32(ours[column])
             across, down = np.float32(ours[column + 1]) - level, np.float32(below[column]) - level
             area += max(level - np.float32(PAPER), np.float32(0))
@@ -46,7 +45,9 @@ def suspects(differs: np.ndarray, template: np.ndarray, most: int, least: float)
                 x, y, total = x + weight * near_column, y + weight * near_row, total + weight
                 open_cells[near_row, near_column] = -99
         x, y = (x / total + 0.5) * cell - 0.5, (y / total + 0.5) * cell - 0.5
-        step = min(max(_stroke_width(template, x, y) / STROKE, FINEST_STEP), COARSEST_STEP)
+        left = min(max(int(x) - WINDOW // 2, 0), len(template) - WINDOW - 1)
+        top = min(max(int(y) - WINDOW // 2, 0), len(template) - WINDOW - 1)
+        step = min(max(stroke_width(template, left, top, WINDOW) / STROKE, FINEST_STEP), COARSEST_STEP)
         patches[found] = x, y, step, np.float64(peak)
     return patches
 

@@ -52,6 +52,8 @@ USES: list[seals.Shares] = [
     ((0, 7, 8, 10, 14, 55), (4, 9, 13, 60, 10, 0)),
     ((0, 26, 20, 22, 8, 6), (4, 26, 20, 32, 4, 0)),
 ]
+# More of the changes that most often pass. A record has one added word where it has several replaced characters.
+CHANGES = seals.CHANGES | {"added": 40, "typeface": 10, "spacing": 7, "tampered": 10}
 LEAST_FIT, GOOD_FIT = 0.45, 0.8
 SHOULDER = 20  # pixels, within which a lower peak is part of the same alarm
 AROUND = np.ones((3, 3), np.uint8)
@@ -84,7 +86,9 @@ def _comparer(model: Path | None) -> Comparer:
     config = replace(
         bundle.config,
         comparison=replace(bundle.config.comparison, hopeless=math.inf, patches=WANTED.places, suspect=-5.0),
-        stages=replace(bundle.config.stages, arbiter=False, small_print=False, lone_glyphs=False),
+        stages=replace(
+            bundle.config.stages, arbiter=False, small_print=False, bold_marks=False, lone_glyphs=False
+        ),
     )
     return Comparer(CpuBackend(bundle), replace(bundle, config=config))
 
@@ -171,7 +175,7 @@ def _places(
 def _drawn(number: int, icons: Path | None, model: Path | None) -> list[Place]:
     """The stored seals have lost the scans' own resolution, so these are drawn anew."""
     random, drawn = Random(f"doubts {number}"), np.zeros(1, seals.RECORD)[0]
-    crops = seals.fill(drawn, number + FIRST_DESIGN, icons, random.choice(USES))
+    crops = seals.fill(drawn, number + FIRST_DESIGN, icons, random.choice(USES), CHANGES)
     scans = [_scan(random, drawn, index, crop) for index, crop in enumerate(crops)]
     return [one for pair in PAIRS for one in _places(random, _comparer(model), drawn, pair, scans)]
 

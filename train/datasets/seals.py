@@ -3,6 +3,7 @@
 Each record holds a design and one look-alike, with two impressions of each.
 """
 
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from random import Random
@@ -113,7 +114,7 @@ def _solid_chop(number: int) -> Design:
     return next(one for one in chops if any(part.cut_out for part in one.artwork))
 
 
-def _pair(number: int, icons: Path | None) -> Pair:
+def _pair(number: int, icons: Path | None, changes: Mapping[str, int]) -> Pair:
     if number % 5 == 0:
         registry, seal = (
             dense_registry(number),
@@ -131,7 +132,7 @@ def _pair(number: int, icons: Path | None) -> Pair:
         families = SMALL_PRINT if number % 5 == 1 else tuple(FAMILIES)
         original = design(number, held_out=False, families=families, icons=icons)
     while True:
-        kind = original.random.choices(list(CHANGES), list(CHANGES.values()))[0]
+        kind = original.random.choices(list(changes), list(changes.values()))[0]
         if pair := _changed(original, kind, icons):
             return pair
 
@@ -176,9 +177,15 @@ def _printing(impression: Impression, die: Die) -> tuple[np.ndarray, np.ndarray]
     return _reduced(printed, MAP_SIDE), _reduced(clear, MAP_SIDE)
 
 
-def fill(record: np.ndarray, number: int, icons: Path | None, shares: Shares = ANY_USE) -> list[np.ndarray]:
+def fill(
+    record: np.ndarray,
+    number: int,
+    icons: Path | None,
+    shares: Shares = ANY_USE,
+    changes: Mapping[str, int] = CHANGES,
+) -> list[np.ndarray]:
     """Returns the scans that its ink images show."""
-    pair, scans = _pair(number, icons), []
+    pair, scans = _pair(number, icons, changes), []
     original, random = pair.original, pair.original.random
     dies, second = [original.die, pair.other], _second_ink(random)
     record["differs"] = _reduced(_differences(pair), LABEL_SIDE)
