@@ -3,9 +3,10 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
-import tomli
+
 from setuptools import setup
 from setuptools.command.build_py import build_py
 
@@ -22,5 +23,5 @@ class BuildWithKernels(build_py):
             self.warn("the kernels did not compile here, so the first start will compile them")
 
 
-project = tomli.loads((ROOT / "pyproject.toml").read_text())["project"]
+project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 setup(cmdclass={"build_py": BuildWithKernels}, setup_requires=project["dependencies"])

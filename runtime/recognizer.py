@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from typing_extensions import Self
+from typing import Self
 
 from runtime import enrollment, reading
 from runtime.admission import admit

@@ -19,7 +19,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 import cv2
-from typing_extensions import Self
+from typing import Self
 
 from runtime.backends import Backend, may_use_gpu, open_backend
 from runtime.bundle import load_bundle
