@@ -6,7 +6,6 @@ import sys
 import tomllib
 from pathlib import Path
 
-
 from setuptools import setup
 from setuptools.command.build_py import build_py
 

@@ -1,13 +1,11 @@
 """The numbers that steer the stages. The export writes them into a bundle's manifest, from which the runtime reads them."""
 
 from dataclasses import dataclass, field, is_dataclass
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from runtime.detect.config import DetectionConfig
 from runtime.grouping.config import GroupingConfig
 from runtime.reading.config import ReadingConfig
-
-Section = TypeVar("Section")
 
 
 @dataclass(frozen=True)
@@ -98,8 +96,6 @@ class Comparison:
     refused: float = 3  # A pair that has a higher logit already is looked at in no other size.
     magnified: float = -1.8  # added to a logit of small print, whose wear is enlarged too
     worn_fit: float = 0.65  # There the logits also fall with the fit, down to this.
-    bold: float = 14  # pixels. A template with broader strokes is also compared at half size...
-    reduced: float = 3.3  # ...and this is added to those logits, since its wear is reduced too.
 
     def cleanness(self, fit: float) -> float:
         """A logit: the cleaner a pair, the less can wear excuse a stroke."""
@@ -112,6 +108,7 @@ class Arbitration:
     most: float = 2.5  # ...if there is none above this.
     places: int = 3  # the most peaks of a map that it sees
     weight: float = 0.55  # its say in a peak's logit
+    flooded: float = 1.15  # A word with so much more of the ink than the template has there is not clean.
 
 
 @dataclass(frozen=True)
@@ -137,6 +134,19 @@ class Glyphs:
     noise: float = 0.008  # A clean pair's other differences are at most this share of the shared ink...
     noise_beside: float = 0.1  # ...plus this share of all that is not shared.
     suspicion: float = 3  # the logit that it gets
+
+
+@dataclass(frozen=True)
+class BoldMarks:
+    """Lengths are pixels of the aligned template."""
+
+    breadth: float = 14  # A template with broader strokes is also compared at half size...
+    reduced: float = 3.3  # ...and this is added to those logits, since its wear is reduced too.
+    solid: float = 11  # With broader strokes, neither impression may have pieces that the other lacks:
+    piece: int = 6  # so thick,
+    tone: float = 0.15  # within this share of the shared ink's darkness and hue,
+    area: float = 0.03  # and together this share of its area.
+    suspicion: float = 3  # the logit that they get
 
 
 @dataclass(frozen=True)
@@ -184,6 +194,7 @@ class Config:
     arbitration: Arbitration = field(default_factory=Arbitration)
     respacing: Respacing = field(default_factory=Respacing)
     glyphs: Glyphs = field(default_factory=Glyphs)
+    bold_marks: BoldMarks = field(default_factory=BoldMarks)
     lettering: Lettering = field(default_factory=Lettering)
     calibration: Calibration = field(default_factory=Calibration)
     stages: Stages = field(default_factory=Stages)
@@ -192,7 +203,7 @@ class Config:
     reading: ReadingConfig = field(default_factory=ReadingConfig)
 
 
-def read_config(section: type[Section], values: dict[str, Any]) -> Section:
+def read_config[Section](section: type[Section], values: dict[str, Any]) -> Section:
     """From its JSON. A name that the section lacks is an error, so a typo is never swallowed."""
     kinds = get_type_hints(section)
     return section(

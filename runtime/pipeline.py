@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from runtime import reading
 from runtime.detect.crops import Crop, Mode
@@ -28,8 +27,6 @@ from runtime.retrieve.model import Model
 
 WAITING_PIXELS = 20_000_000  # Crops wait for a fuller batch only while they take little memory.
 ATTEMPTS = 3
-Job = TypeVar("Job")
-Outcome = TypeVar("Outcome")
 Observer = Callable[[str, float], None]  # a stage, and the seconds that one call of it took
 Checkpoint = Callable[[], None]  # Is called between pages and batches. It may wait, or raise to end the work.
 
@@ -190,7 +187,9 @@ class Pipeline:
         )
 
 
-def in_order(work: Callable[[Job], Outcome], jobs: Iterable[Job], threads: int) -> Iterator[Outcome]:
+def in_order[Job, Outcome](
+    work: Callable[[Job], Outcome], jobs: Iterable[Job], threads: int
+) -> Iterator[Outcome]:
     """Like a pool's `map`, but it takes jobs only a little ahead of its caller."""
     if threads == 1:
         yield from map(work, jobs)

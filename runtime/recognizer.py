@@ -7,7 +7,6 @@ from dataclasses import replace as changed
 from functools import partial
 from itertools import islice
 from pathlib import Path
-
 from typing import Self
 
 from runtime import enrollment, reading

@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,8 +13,10 @@ import cv2
 import pytest
 from support import run, scan_file, template_file
 
+from runtime.embed.environment import LIBPYTHON
+
 pytestmark = pytest.mark.skipif(
-    not (sys.platform == "linux" and shutil.which("cc") and sysconfig.get_config_var("Py_ENABLE_SHARED")),
+    not (sys.platform == "linux" and shutil.which("cc") and LIBPYTHON.exists()),
     reason="needs Linux, cc and libpython",
 )
 SDK = "moved \u5370"

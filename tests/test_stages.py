@@ -110,6 +110,25 @@ def test_a_clean_pair_may_not_differ_by_a_character(on_and_off):
     assert on.code == "differs" and on.score < off.score
 
 
+def badge(corners):
+    """A solid polygon with a star cut out of it."""
+    image = np.full((300, 300, 3), 255, np.uint8)
+    for radii, level in (([115] * corners, 30), ([70, 28] * 5, 255)):
+        turns = np.linspace(0, 2 * np.pi, len(radii), endpoint=False)
+        points = 150 + np.stack([radii * np.sin(turns), radii * -np.cos(turns)], 1)
+        cv2.fillPoly(image, [np.int32(points)], (level,) * 3, cv2.LINE_AA)
+    return image
+
+
+def test_a_solid_mark_does_not_match_one_with_another_outline(on_and_off):
+    def matches(recognizer):
+        shapes = 4, 5, 6, 64
+        return {(a, b) for a in shapes for b in shapes if recognizer.compare(badge(a), turned(badge(b), 72))}
+
+    on, off = on_and_off("bold_marks", matches)
+    assert on == {(4, 4), (5, 5), (6, 6), (64, 64)} and len(off) > 6
+
+
 def test_other_impressions_outvote_one_that_hides_a_forged_place(on_and_off):
     def blotted(image):
         return cv2.circle(image, (152, 138), 11, (20, 20, 20), -1)

@@ -16,10 +16,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import cv2
-from typing import Self
 
 from runtime.backends import Backend, may_use_gpu, open_backend
 from runtime.bundle import load_bundle

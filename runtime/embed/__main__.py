@@ -13,7 +13,7 @@ from pathlib import Path
 
 import cffi
 
-from runtime.embed.environment import copy_environment
+from runtime.embed.environment import LIBPYTHON, copy_environment
 from runtime.embed.licenses import write_licenses
 from runtime.imaging.kernel_cache import portable_targets
 from runtime.imaging.precompile import precompile
@@ -33,7 +33,7 @@ export(ffi)
 
 
 def build_library(folder: Path, system_libraries: Iterable[str]) -> None:
-    libpython = sysconfig.get_config_var("INSTSONAME")
+    libpython = LIBPYTHON.name
     texts = {"VERSION": version("sealmatch"), "HOME": HOME, "LIBPYTHON": libpython}
     definitions = {name: json.dumps(text) for name, text in texts.items()}
     definitions["SYSTEM_LIBRARIES"] = ", ".join(map(json.dumps, system_libraries))
@@ -62,19 +62,19 @@ def main() -> None:
         help="quicker, but any other kind of CPU compiles at its first start",
     )
     options = parser.parse_args()
-    if sys.platform != "linux" or not sysconfig.get_config_var("Py_ENABLE_SHARED") or not shutil.which("cc"):
-        parser.error("the SDK needs Linux, a C compiler, and a Python that was built with a shared libpython")
+    if sys.platform != "linux" or not LIBPYTHON.exists() or not shutil.which("cc"):
+        parser.error("the SDK needs Linux, a C compiler, and a Python that has a shared libpython")
     folder = options.folder.resolve()
     home = folder / HOME
     shutil.rmtree(home, ignore_errors=True)
-    system = copy_environment(home)
+    libraries = copy_environment(home)
     precompile(
         home / "packages/runtime/imaging/compiled", [None, *([] if options.this_cpu else portable_targets())]
     )
-    build_library(folder, system)
+    build_library(folder, libraries.system)
     for name in ("sealmatch.h", "example.c"):
         shutil.copy(HERE / name, folder)
-    write_licenses(folder / "THIRD-PARTY.txt", home, system)
+    write_licenses(folder / "THIRD-PARTY.txt", home, libraries.own | libraries.system)
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     print(f"{options.folder}: {size / 1e6:.0f} MB")
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
+from urllib.parse import quote
 from weakref import WeakValueDictionary
 
 from runtime.errors import GalleryError, cause_of
@@ -85,6 +86,11 @@ def _format_of(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
+def _uri(path: Path) -> str:
+    """`Path.as_uri` would import the whole HTTP client, at the first scan."""
+    return "file:///" + quote(os.fsencode(path.as_posix()), "/:").lstrip("/")
+
+
 class Database:
     """Safe to share between threads. A path of None keeps it in memory, or if it `spills`, in a nameless file."""
 
@@ -147,8 +153,10 @@ class Database:
             raise GalleryError(f"{self._label}: permission denied; only its owner can read a gallery")
         if self.path:
             journal.discard_if_foreign(self.path)
-        address = f"{self.path.as_uri()}?mode=rw" if self.path else self._nowhere
-        connection = sqlite3.connect(address, 30, isolation_level=None, check_same_thread=False, uri=True)
+        address = f"{_uri(self.path)}?mode=rw" if self.path else self._nowhere
+        connection = sqlite3.connect(
+            address, timeout=30, isolation_level=None, check_same_thread=False, uri=True
+        )
         try:
             for setting in SETTINGS:
                 connection.execute(f"PRAGMA {setting}")

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from runtime.errors import GalleryError, InputError, NameTakenError, NotEnrolledError
@@ -158,7 +158,7 @@ class Gallery(Database):
         new_name: str | None = None,
         after: int = 0,
     ) -> None:
-        time = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         mark = Mark(max(after, self.revision()) + 1, time, action, name, new_name)
         database.execute("INSERT INTO log VALUES (?, ?, ?, ?, ?)", mark)
 

@@ -69,7 +69,7 @@ class Work:
                 raise InputError(f"{folder}: it holds other files; choose a new or empty folder")
             folder.chmod(0o700)
             os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
-        self._database = sqlite3.connect(self._path, 0, check_same_thread=False)
+        self._database = sqlite3.connect(self._path, timeout=0, check_same_thread=False)
         with self._using() as database:
             database.executescript(SCHEMA)
 

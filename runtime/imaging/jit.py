@@ -1,7 +1,7 @@
 """The one way that this package compiles CPU kernels."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
@@ -9,7 +9,6 @@ from numba import extending, types
 
 from runtime.imaging.kernel_cache import KernelCache
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -32,7 +31,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     return types.none(array, types.int64), generate
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` without the GIL, so that a host's threads run it side by side."""
     dispatcher: Any = numba.njit(**OPTIONS)(function)
     dispatcher._cache = KernelCache(function, OPTIONS)

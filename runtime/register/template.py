@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -84,18 +85,15 @@ class Template:
         self.ink = self.without_fields(ink)
         self.full, self.half, self.histograms, cells = _prepared(self.ink, hog.layout_of(side // 2))
         self.coarse_cells = Cells(*cells)
-        self._fine_cells: Cells | None = None
 
     @classmethod
     def of(cls, ink: np.ndarray) -> "Template":
         """From ink that is aligned already."""
         return cls(_HEADER.pack(len(ink), 0, 0) + ink.tobytes())
 
-    @property
+    @cached_property
     def fine_cells(self) -> Cells:
-        """Not a cached_property, which in Python 3.11 has one lock for all instances."""
-        self._fine_cells = self._fine_cells or cells_of(self.full)
-        return self._fine_cells
+        return cells_of(self.full)
 
     @property
     def enrolled(self) -> Aligned | None:

@@ -26,7 +26,7 @@ class Comparer:
         self._backend, self._networks = backend, bundle.networks
         self._config, self._stages = bundle.config.comparison, bundle.config.stages
         self._lettering, self._glyphs = bundle.config.lettering, bundle.config.glyphs
-        self._arbitration = bundle.config.arbitration
+        self._arbitration, self._bold = bundle.config.arbitration, bundle.config.bold_marks
 
     def compare(self, pairs: Sequence[Pair]) -> list[Comparison]:
         """The verifier sees each pair whole. A pair that could still match then gets further looks."""
@@ -96,11 +96,15 @@ class Comparer:
                 cells[row, column] = max(cells[row, column], self._glyphs.suspicion)
 
     def _step_back(self, cells: np.ndarray, query: np.ndarray, template: Template) -> None:
-        if bold.breadth(template) > self._config.bold:
+        config, breadth = self._bold, bold.breadth(template)
+        if breadth > config.solid:
+            pieces = bold.lone_pieces(query, template.ink, len(cells), config)
+            cells[pieces] = np.maximum(cells[pieces], config.suspicion)
+        if breadth > config.breadth:
             (logits,) = self._backend.run(
                 "verifier", bold.reduced(query)[None], bold.reduced(template.ink)[None]
             )
-            np.maximum(cells, bold.restored(Maps(*logits[0]).replaced) + self._config.reduced, out=cells)
+            np.maximum(cells, bold.restored(Maps(*logits[0]).replaced) + config.reduced, out=cells)
 
     def _summed(self, fit: Fit, ink: np.ndarray, logits: np.ndarray) -> Comparison:
         template, cells = fit.template.full, fit.template.fine_cells

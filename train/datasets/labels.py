@@ -23,8 +23,8 @@ def visible_changes(
     strength: np.ndarray, clear: np.ndarray, touched: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A number for each change of which half or more shows, and its plainest cells. All maps are per cell."""
-    count, places = cv2.connectedComponents(touched.astype(np.uint8), connectivity=4)
-    showing = strength * clear
+    count, labels = cv2.connectedComponents(touched.astype(np.uint8), connectivity=4)
+    places, showing = np.asarray(labels, np.int32), strength * clear
     whole, shown = (np.bincount(places.ravel(), weights.ravel(), count) for weights in (strength, showing))
     visible = (shown >= 0.5 * whole) & (shown > 0.04) & (np.arange(count) > 0)
     changes = np.minimum(visible.cumsum() * visible, MOST_CHANGES)[places]
