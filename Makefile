@@ -22,7 +22,7 @@ stand-in: .venv/dev.installed build/stand-in/include/cuda.h
 build/stand-in/include/cuda.h: tests/stand_in/build.sh | .venv/dev.installed
 	$< $(BIN)/python build/stand-in
 
-# Needs Debian and qemu-user. SEALS is a folder of NAME/N.png to compare on, beside the demo.
+# Needs Debian, qemu-user and micromamba. SEALS is a folder of NAME/N.png to compare on, beside the demo.
 aarch64: .venv/dev.installed
 	.ci/aarch64 $(BIN)/python $(SEALS)
 

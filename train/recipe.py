@@ -4,6 +4,7 @@ import math
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -53,12 +54,12 @@ class Sets:
 
     def write(self, counts: Mapping[str, int], workers: int) -> None:
         held_out = replace(self, folder=self.folder / VALIDATION, seed=self.seed + VALIDATION_SEEDS)
-        for name, count in counts.items():
-            for sets, size in (
-                ((self, count), (held_out, max(3, round(count * VALIDATION_SHARE)))) if count else ()
-            ):
-                record, fill = sets._kind(name)
-                write_records(sets.folder / f"{name}.npy", record, size, fill, sets.seed, workers)
+        with ProcessPoolExecutor(workers) as pool:
+            for name in filter(counts.__getitem__, counts):
+                count = counts[name]
+                for sets, size in ((self, count), (held_out, max(3, round(count * VALIDATION_SHARE)))):
+                    record, fill = sets._kind(name)
+                    write_records(sets.folder / f"{name}.npy", record, size, fill, sets.seed, pool)
 
     def _kind(self, name: str) -> tuple[np.dtype, Fill]:
         kinds: dict[str, tuple[np.dtype, Fill]] = {

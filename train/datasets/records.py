@@ -1,7 +1,7 @@
 """A training set on disk: one array of records, filled by several processes."""
 
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 
@@ -20,15 +20,14 @@ def _fill_chunk(start: int, path: Path, fill: Fill, seed: int) -> None:
         fill(records[place], seed * 10**7 + place)
 
 
-def write_records(path: Path, record: np.dtype, count: int, fill: Fill, seed: int, workers: int) -> None:
+def write_records(path: Path, record: np.dtype, count: int, fill: Fill, seed: int, pool: Executor) -> None:
     """The file gets its name only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".part")
     np.lib.format.open_memmap(draft, "w+", record, (count,)).flush()
     starts = range(0, count, CHUNK)
-    with ProcessPoolExecutor(workers) as pool:
-        chunks = pool.map(partial(_fill_chunk, path=draft, fill=fill, seed=seed), starts)
-        list(tqdm(chunks, path.stem, len(starts), unit_scale=CHUNK, mininterval=2))
+    chunks = pool.map(partial(_fill_chunk, path=draft, fill=fill, seed=seed), starts)
+    list(tqdm(chunks, path.stem, len(starts), unit_scale=CHUNK, mininterval=2))
     draft.replace(path)
 
 
