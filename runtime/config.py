@@ -142,10 +142,12 @@ class BoldMarks:
 
     breadth: float = 14  # A template with broader strokes is also compared at half size...
     reduced: float = 3.3  # ...and this is added to those logits, since its wear is reduced too.
-    solid: float = 11  # With broader strokes, neither impression may have pieces that the other lacks:
-    piece: int = 6  # so thick,
+    solid: float = 11  # Where either has broader strokes, neither may have pieces that the other lacks:
+    piece: int = 4  # so thick,
     tone: float = 0.15  # within this share of the shared ink's darkness and hue,
-    area: float = 0.03  # and together this share of its area.
+    area: float = 0.03  # and together this share of its area,
+    crisp_area: float = 0.004  # or this...
+    crisp: float = 0.945  # ...if their ink correlates so well.
     suspicion: float = 3  # the logit that they get
 
 

@@ -4,15 +4,20 @@ import cv2
 import numpy as np
 
 from runtime.config import BoldMarks
+from runtime.imaging.ink import dark
 from runtime.imaging.shrink import halve
-from runtime.register.template import Template
 from runtime.verify.glyphs import INKED
 from runtime.verify.patches import stroke_width
 
 
-def breadth(template: Template) -> float:
-    """Of its strokes, in pixels."""
-    return 2 * stroke_width(template.half, 0, 0, len(template.half) - 1)
+def breadth(half: np.ndarray) -> float:
+    """Of the strokes, in pixels, from one channel of ink at half size."""
+    return 2 * stroke_width(half, 0, 0, len(half) - 1)
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    ours, theirs = (ink.ravel() - ink.mean(dtype=np.float32) for ink in (first, second))
+    return float((ours * theirs).sum() / (np.sqrt((ours * ours).sum() * (theirs * theirs).sum()) + 1))
 
 
 def lone_pieces(query: np.ndarray, template: np.ndarray, cells: int, config: BoldMarks) -> np.ndarray:
@@ -25,7 +30,8 @@ def lone_pieces(query: np.ndarray, template: np.ndarray, cells: int, config: Bol
         bare = cv2.inRange(other, (0, 0), (config.tone * other_tone[0], 255))
         lone = cv2.bitwise_and(cv2.inRange(ink, tone - slack, tone + slack), bare)
         pieces[cv2.morphologyEx(lone, cv2.MORPH_OPEN, np.ones((config.piece,) * 2, np.uint8)) > 0] = 255
-    plain = 0 < config.area * area < cv2.countNonZero(pieces)
+    fit = _correlation(dark(query), dark(template))
+    plain = 0 < area * (config.crisp_area if fit > config.crisp else config.area) < cv2.countNonZero(pieces)
     return np.asarray(plain & (cv2.resize(pieces, (cells, cells), interpolation=cv2.INTER_AREA) > 0))
 
 

@@ -96,8 +96,8 @@ class Comparer:
                 cells[row, column] = max(cells[row, column], self._glyphs.suspicion)
 
     def _step_back(self, cells: np.ndarray, query: np.ndarray, template: Template) -> None:
-        config, breadth = self._bold, bold.breadth(template)
-        if breadth > config.solid:
+        config, breadth = self._bold, bold.breadth(template.half)
+        if max(breadth, bold.breadth(dark(halve(query)))) > config.solid:
             pieces = bold.lone_pieces(query, template.ink, len(cells), config)
             cells[pieces] = np.maximum(cells[pieces], config.suspicion)
         if breadth > config.breadth:
