@@ -108,7 +108,6 @@ class Arbitration:
     most: float = 2.5  # ...if there is none above this.
     places: int = 3  # the most peaks of a map that it sees
     weight: float = 0.55  # its say in a peak's logit
-    flooded: float = 1.15  # A word with so much more of the ink than the template has there is not clean.
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,8 @@ def test_a_forgery_in_a_later_frame_fails_verification(recognizer, kind):
 
 
 def test_a_phones_heic(recognizer):
-    assert {seal.name for seal in recognizer.identify(DATA / "phone.heic")} == {NAME, "office-stamp"}
+    first, flooded = recognizer.identify(DATA / "phone.heic")
+    assert (first.name, flooded.candidates[0].name) == (NAME, "office-stamp")
 
 
 def test_a_tiff_that_starts_with_its_thumbnail(recognizer, page):

@@ -74,13 +74,6 @@ class Zoom:
         )
 
 
-def _flooding(queries: np.ndarray, templates: np.ndarray) -> np.ndarray:
-    """For each place, the query's ink over the template's: about its word, as a multiple of that in the whole seal."""
-    ours, theirs = (views[:, 1:, ..., 0].sum((2, 3)) + 1.0 for views in (queries, templates))
-    word, seal = (ours / theirs).T
-    return np.asarray(word / seal)
-
-
 def arbitrate(
     backend: Backend,
     pairs: Sequence[tuple[Pair, Comparison]],
@@ -101,8 +94,7 @@ def arbitrate(
             cases.append((comparison, doubts, len(places)))
     if views:
         logits = backend.run("arbiter", *map(np.concatenate, zip(*views, strict=True)))[0][:, 0]
-        for (comparison, doubts, count), sides in zip(cases, views, strict=True):
-            clean = (_flooding(*sides) < config.flooded)[: len(doubts.within)]
-            logits[: len(clean)] += clean * weights.cleanness(comparison.fit.correlation)
+        for comparison, doubts, count in cases:
+            logits[: len(doubts.within)] += weights.cleanness(comparison.fit.correlation)
             doubts.settle(comparison, logits[:count], config.weight, len(comparison.fit.template.ink))
             logits = logits[count:]
