@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import shutil
 import xml.dom.minidom
 
@@ -132,3 +133,10 @@ def test_doctor_checks_the_cpu_and_accounts_for_each_gpu_back_end():
     doctor = run("doctor")
     assert doctor.returncode == 0
     assert all(f"\n{start}" in doctor.stdout for start in ("cpu: ok", "cuda", "tensorrt"))
+
+
+def test_one_scan_starts_no_other_python(sample_gallery):
+    process = run(
+        "identify", sample_gallery, scan_file("forged"), env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    )
+    assert "review" in process.stdout and process.stderr.count("| site\n") == 1

@@ -5,8 +5,10 @@ from __future__ import annotations
 import io
 import json
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from runtime.io.spreadsheet import CSV_COLUMNS, row_writer
@@ -20,11 +22,17 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def say(line: str, file: Any = None) -> None:
-    """Print without tearing a progress bar."""
+@cache
+def _tqdm() -> Any:
     from tqdm import tqdm
 
-    tqdm.write(printable(line), file=file)
+    tqdm.set_lock(threading.RLock())  # Its own would start a second Python, to track a semaphore.
+    return tqdm
+
+
+def say(line: str, file: Any = None) -> None:
+    """Print without tearing a progress bar."""
+    _tqdm().write(printable(line), file=file)
 
 
 def complain(message: str) -> int:
@@ -34,9 +42,7 @@ def complain(message: str) -> int:
 
 
 def progress(items: Iterable[Any], label: str, total: int | None = None) -> Iterable[Any]:
-    from tqdm import tqdm
-
-    return tqdm(items, label, total, leave=False, delay=0.5, disable=None)
+    return _tqdm()(items, label, total, leave=False, delay=0.5, disable=None)
 
 
 def listed_files(paths: Iterable[str]) -> list[str]:
