@@ -9,15 +9,15 @@ PATCH = 36  # pixels a side
 
 
 class PatchVerifier(nn.Module):
-    def __init__(self, few: int = 32, some: int = 48, many: int = 64) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.strokes = nn.Sequential(block(4, few, (4, 2), (2, 1), 0), block(few, few, 3, 1, 0))
-        self.compare = nn.Sequential(block(3 * few, few, 1, 1, 0), block(few, some, 3, 1, 0))
-        self.trace = block(some, some)
-        self.reduce = block(some, many, 3, 2, 0)
-        self.weigh = nn.Sequential(block(many, many), block(many, many))
-        self.reconsider = nn.Sequential(block(many, many), block(many, many))
-        self.cells = nn.Conv2d(many, 1, 1)
+        self.strokes = nn.Sequential(block(4, 32, (4, 2), (2, 1), 0), block(32, 32, 3, 1, 0))
+        self.compare = nn.Sequential(block(96, 32, 1, 1, 0), block(32, 48, 3, 1, 0))
+        self.trace = block(48, 48)
+        self.reduce = block(48, 64, 3, 2, 0)
+        self.weigh = nn.Sequential(block(64, 64), block(64, 64))
+        self.reconsider = nn.Sequential(block(64, 64), block(64, 64))
+        self.cells = nn.Conv2d(64, 1, 1)
         nn.init.constant_(self.cells.bias, -4)  # type: ignore[arg-type]
 
     def forward(self, query: Tensor, template: Tensor) -> Tensor:
