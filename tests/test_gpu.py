@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,6 +72,23 @@ def test_the_cpu_decides_a_seal_that_a_gpu_scores_near_the_threshold(sample_gall
     for backend.drift, rechecked in ((0.001, False), (0.15, True)):
         same = [on_device.identify(scan(name)) == on_cpu.identify(scan(name)) for name in NAMES]
         assert all(same) == rechecked
+
+
+def test_the_cpus_recheck_does_not_depend_on_the_devices_locator(sample_gallery, recognizer):
+    class Drifting(CpuBackend):
+        def run(self, network, *inputs):
+            shift = np.float32(0.01 if network == "locator" else 0)
+            return [output + shift for output in super().run(network, *inputs)]
+
+    backend, scans = (
+        Drifting(BUNDLE),
+        [scan(name) for name in NAMES] + [Path(__file__).parent / "data" / "phone.heic"],
+    )
+    backend.drift = 1
+    with Recognizer(sample_gallery, backend) as on_device:
+        for one in scans:
+            ours, theirs = ([seal.score for seal in each.identify(one)] for each in (on_device, recognizer))
+            assert ours == pytest.approx(theirs, abs=1e-3)
 
 
 @pytest.mark.parametrize(("rows", "queries"), [(5, 1), (300, 5), (3000, 70)])

@@ -2,12 +2,13 @@
 
 import struct
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from runtime.imaging.geometry import similarity, unit_to_pixels
+from runtime.imaging.geometry import scale_of, similarity, unit_to_pixels
 from runtime.imaging.ink import dark, spread_of
 from runtime.imaging.jit import kernel
 from runtime.imaging.shrink import halve
@@ -23,7 +24,8 @@ WIDE = similarity(
 TO_WIDE = np.linalg.inv(WIDE)
 STRAY_PIXELS = 14  # of half-size ink: less is no character
 ONE_LINE = 3  # the most spread across it, in those pixels
-_HEADER = struct.Struct("<IHH")  # the side, and the numbers of ignored fields and of tiles of small print
+# The side, the numbers of ignored fields and of tiles of small print, and the circle in the crop's pixels.
+_HEADER = struct.Struct("<IHH3d")
 
 
 @kernel
@@ -58,7 +60,9 @@ def pack(seal: Aligned, side: int) -> bytes:
         views.append(view(seal.ink.small, seal.pose @ WIDE, side))
     centres = tile_centres(seal, side, wide)
     arrays = fields, centres, *views
-    return b"".join([_HEADER.pack(side, len(fields), len(centres)), *(one.tobytes() for one in arrays)])
+    x, y, _ = seal.ink.to_source @ [*seal.circle[:2], 1]
+    header = _HEADER.pack(side, len(fields), len(centres), x, y, seal.radius)
+    return b"".join([header, *(one.tobytes() for one in arrays)])
 
 
 @kernel
@@ -74,7 +78,7 @@ class Template:
         """`enrolled` reads the crop that it was made from."""
         self._read = enrolled
         self._enrolled: Aligned | None = None
-        side, fields, tiles = _HEADER.unpack_from(packed)
+        side, fields, tiles, *self._circle = _HEADER.unpack_from(packed)
         numbers = np.frombuffer(packed, np.float64, 12 * fields + 2 * tiles, _HEADER.size)
         self._fields, self.small_print = (
             numbers[: 12 * fields].reshape(-1, 4, 3),
@@ -89,7 +93,7 @@ class Template:
     @classmethod
     def of(cls, ink: np.ndarray) -> "Template":
         """From ink that is aligned already."""
-        return cls(_HEADER.pack(len(ink), 0, 0) + ink.tobytes())
+        return cls(_HEADER.pack(len(ink), 0, 0, 0, 0, 0) + ink.tobytes())
 
     @cached_property
     def fine_cells(self) -> Cells:
@@ -98,7 +102,11 @@ class Template:
     @property
     def enrolled(self) -> Aligned | None:
         """None if it has no crop, or that has just been removed."""
-        self._enrolled = self._enrolled or self._read()
+        if not self._enrolled and (seal := self._read()):
+            # Another CPU or device finds a slightly different circle than the one that this was cut around.
+            (x, y, radius), to_source = self._circle, seal.ink.to_source
+            circle = *np.linalg.solve(to_source, [x, y, 1])[:2], radius / scale_of(to_source)
+            self._enrolled = replace(seal, circle=np.array(circle, np.float32))
         return self._enrolled
 
     @property

@@ -13,7 +13,7 @@ from runtime.gallery.table import Ranking, Table, summary_type
 from runtime.retrieve.align import Aligned
 
 # Part of the cache's key. Raise it with any change to ink images, alignment or a model's features.
-PREPROCESSING = 4
+PREPROCESSING = 5
 
 
 class Model(ABC):
