@@ -86,18 +86,18 @@ def copy_environment(home: Path) -> Libraries:
         files = [Path(file) for file in package.files or ()]
         _copy(Path(str(package.locate_file(""))), files, UNUSED_IN_PACKAGES, home / "packages")
     libpython = shutil.copy(LIBPYTHON, home)
-    subprocess.run(["strip", "--strip-debug", libpython, *home.glob("stdlib/lib-dynload/*.so")], check=True)
+    modules = list(home.glob("stdlib/lib-dynload/*.so"))
+    subprocess.run(["strip", "--strip-debug", libpython, *modules], check=True)
 
     # Conda's Python brings its own libraries, which its modules look for two folders up.
-    needs = _needed(stdlib / "lib-dynload" / module.name for module in home.glob("stdlib/lib-dynload/*.so"))
-    own = {
-        name: path for name, path in needs.items() if path.parent == (Path(sys.base_prefix) / "lib").resolve()
-    }
+    prefix = Path(sys.base_prefix, "lib").resolve()
+    needs = _needed(stdlib / "lib-dynload" / module.name for module in modules)
+    own = {name: path for name, path in needs.items() if path.parent == prefix}
     for name, path in own.items():
         shutil.copy(path, home / name)
     binaries = [path for path in home.glob("packages/**/*.so*") if path.suffix not in (".py", ".pyc")]
     # The packages come last: they do not find Python's own copy of a library.
-    needs = _needed(home.glob("stdlib/lib-dynload/*.so")) | _needed(binaries)
+    needs = _needed([Path(libpython), *modules]) | _needed(binaries)
     system = {name: path for name, path in needs.items() if not path.is_relative_to(home)}
     (home / "system").mkdir()
     for name, path in system.items():
