@@ -55,8 +55,9 @@ class Sets:
     def write(self, counts: Mapping[str, int], workers: int) -> None:
         held_out = replace(self, folder=self.folder / VALIDATION, seed=self.seed + VALIDATION_SEEDS)
         with ProcessPoolExecutor(workers) as pool:
-            for name in filter(counts.__getitem__, counts):
-                count = counts[name]
+            for name, count in counts.items():
+                if not count:
+                    continue
                 for sets, size in ((self, count), (held_out, max(3, round(count * VALIDATION_SHARE)))):
                     record, fill = sets._kind(name)
                     write_records(sets.folder / f"{name}.npy", record, size, fill, sets.seed, pool)

@@ -41,7 +41,7 @@ def inks_of(seal: Aligned) -> Inks:
 def _square(seal: Aligned) -> np.ndarray:
     """What the crop lacks of it is white."""
     left, top, right, bottom = seal.window(REACH)
-    x, y, _ = (seal.ink.to_source @ [*seal.circle[:2], 1]).tolist()
+    x, y = seal.centre
     scale, part = SIDE / (2 * REACH * max(seal.radius, 4)), seal.crop[top:bottom, left:right]
     part = part if part.ndim == 3 else cv2.cvtColor(part, cv2.COLOR_GRAY2BGR)
     if scale < 0.7:

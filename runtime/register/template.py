@@ -60,8 +60,7 @@ def pack(seal: Aligned, side: int) -> bytes:
         views.append(view(seal.ink.small, seal.pose @ WIDE, side))
     centres = tile_centres(seal, side, wide)
     arrays = fields, centres, *views
-    x, y, _ = seal.ink.to_source @ [*seal.circle[:2], 1]
-    header = _HEADER.pack(side, len(fields), len(centres), x, y, seal.radius)
+    header = _HEADER.pack(side, len(fields), len(centres), *seal.centre, seal.radius)
     return b"".join([header, *(one.tobytes() for one in arrays)])
 
 

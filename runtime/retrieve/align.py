@@ -48,9 +48,14 @@ class Aligned:
         """In pixels of the crop."""
         return float(self.circle[2]) * scale_of(self.ink.to_source)
 
+    @property
+    def centre(self) -> list[float]:
+        """In pixels of the crop."""
+        return list((self.ink.to_source @ [*self.circle[:2], 1])[:2].tolist())
+
     def window(self, radii: float) -> Edges:
         """The part of the crop within so many radii of the seal's centre."""
-        x, y, _ = (self.ink.to_source @ [*self.circle[:2], 1]).tolist()
+        x, y = self.centre
         height, width = self.crop.shape[:2]
         reach = self.radius * radii
         left, top = max(0, min(round(x - reach), width - 4)), max(0, min(round(y - reach), height - 4))

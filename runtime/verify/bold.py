@@ -30,8 +30,9 @@ def lone_pieces(query: np.ndarray, template: np.ndarray, cells: int, config: Bol
         bare = cv2.inRange(other, (0, 0), (config.tone * other_tone[0], 255))
         lone = cv2.bitwise_and(cv2.inRange(ink, tone - slack, tone + slack), bare)
         pieces[cv2.morphologyEx(lone, cv2.MORPH_OPEN, np.ones((config.piece,) * 2, np.uint8)) > 0] = 255
-    fit = _correlation(dark(query), dark(template))
-    plain = 0 < area * (config.crisp_area if fit > config.crisp else config.area) < cv2.countNonZero(pieces)
+    found = cv2.countNonZero(pieces)
+    crisp = found and _correlation(dark(query), dark(template)) > config.crisp
+    plain = 0 < area * (config.crisp_area if crisp else config.area) < found
     return np.asarray(plain & (cv2.resize(pieces, (cells, cells), interpolation=cv2.INTER_AREA) > 0))
 
 
